@@ -154,7 +154,9 @@ class ProgramEmulator(Processor):
     def _configure(self) -> None:
         hook, job = self._hook, self._job
         core = job.machine.core
-        self._set_core(frozenset(core.features), 2**64 - 1, (hook.registers.p and core.vector_length) or 0)
+        self._set_core(
+            frozenset(job.machine.features), 2**64 - 1, (hook.registers.p and core.vector_length) or 0
+        )
         hook.profiler, hook.costs = self.profiler, self.model.costs
         hook.counting = job.is_region is None
         hook.pipeline = self.model.native if hook.counting else ffi.NULL

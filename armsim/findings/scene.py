@@ -1,7 +1,7 @@
 """What a checker needs in order to describe an event."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from armsim.findings.finding import Finding
@@ -35,6 +35,7 @@ class Scene:
     image: Image
     instruction_at: Callable[[int], Instruction | None]
     executed: Sequence[int]  # addresses, in order of first execution
+    omitted_by: Mapping[str, str] = field(default_factory=dict)  # the board, for features that it leaves out
 
     @property
     def wording(self) -> Wording:

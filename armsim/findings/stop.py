@@ -59,7 +59,11 @@ def _missing_feature(needed: str, scene: Scene) -> Finding:
             "No Cortex-M has NEON or the Arm state. Choose a Cortex-A core, "
             "or build for this one with -mthumb and its -mcpu."
         )
-    message = f"{scene.function} uses an instruction that needs {needed}, which {scene.core} lacks"
+    lacking = scene.core
+    if all(feature in scene.omitted_by for feature in needed.split(" and ")):
+        lacking = f"the {scene.core} of {scene.omitted_by[needed.split()[0]]}"
+        mend = f"This chip leaves {needed} out. Test for it at run time and keep a fallback."
+    message = f"{scene.function} uses an instruction that needs {needed}, which {lacking} lacks"
     return Finding("illegal-instruction", message, mend)
 
 

@@ -20,6 +20,25 @@ Entries = Annotated[int, 1, 512]
 Cycles = Annotated[int, 0, 100]
 VectorLength = Literal[128, 256, 512, 1024, 2048]
 Boundary = Literal[4, 8, 16, 32, 64, 128]
+# Each -mcpu with the features that its code needs, richest first.
+_COMPILER_CPUS = {
+    "cortex-m7": {"idiv", "dsp", "vfp", "fpv5", "vfp-double"},
+    "cortex-m4": {"idiv", "dsp", "vfp"},
+    "cortex-m4+nofp": {"idiv", "dsp"},
+    "cortex-m3": {"idiv"},
+    "cortex-m0": set[str](),
+}
+
+
+def cpu_with(features: Iterable[str]) -> str:
+    """The richest -mcpu whose code a microcontroller with these features can run."""
+    has = set(features)
+    return next(cpu for cpu, needs in _COMPILER_CPUS.items() if needs <= has)
+
+
+def check_features(key: str, features: Iterable[str]) -> None:
+    for feature in sorted(set(features) - set(FEATURES)):
+        raise BadKey(key, f"has {feature!r}, which is unknown.{did_you_mean(feature, FEATURES)}")
 
 
 @dataclass(frozen=True)
@@ -70,10 +89,12 @@ class Core:
     prefetcher: Prefetcher | None = None
     write_streaming: WriteStreaming | None = None
     midr: Annotated[int, 0, 0xFFFFFFFF] = 0x000F0000  # MIDR_EL1; implementer 0 is kept for software
+    compiler_cpu: str | None = None  # a microcontroller's -mcpu; None for any other core
 
     def __post_init__(self) -> None:
-        for feature in sorted(set(self.features) - set(FEATURES)):
-            raise BadKey("features", f"has {feature!r}, which is unknown.{did_you_mean(feature, FEATURES)}")
+        check_features("features", self.features)
+        cpu = self.compiler_cpu or cpu_with(self.features)
+        object.__setattr__(self, "compiler_cpu", cpu if self.is_microcontroller else None)
         if len(self.pipe_names) > MAX_PIPES or not all(self.pipes.values()):
             raise BadKey("pipes", f"must give each group a pipe, and have at most {MAX_PIPES} in all")
         for needed in (WRITEBACK, "load.int"):

@@ -90,10 +90,11 @@ def ways_to_issue(uses: tuple[Use, ...]) -> list[frozenset[tuple[str, int]]]:
     return ways
 
 
-def split_groups(groups: object) -> tuple[Table, Table]:
-    """The entries of a file's [costs.*] tables by class, and the sources of those tables."""
+def split_groups(groups: object) -> tuple[Table, Table, Table]:
+    """The entries of a file's [costs.*] tables by class, those tables' sources, and each entry's table."""
     entries: Table = {}
     sources: Table = {}
+    titles: Table = {}
     for title, group in as_table(groups, "costs").items():
         for name, entry in as_table(group, f"costs.{title}").items():
             key = f'costs.{title}."{name}"'
@@ -105,8 +106,8 @@ def split_groups(groups: object) -> tuple[Table, Table]:
                 plain = dict(as_table(entry, key))
                 _check_entry(plain.pop("q", {}), f"{key}.q")
                 _check_entry(plain, key)
-                entries[name] = entry
-    return entries, sources
+                entries[name], titles[name] = entry, title
+    return entries, sources, titles
 
 
 def _check_entry(table: object, key: str) -> None:

@@ -10,8 +10,9 @@ from typing import Annotated, Literal
 
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.isa.architecture import Architecture
-from armsim.machines.core import Core
+from armsim.machines.core import Core, check_features, cpu_with
 from armsim.machines.costs import split_groups
+from armsim.machines.credit import credit_edits, disown_copied_sources
 from armsim.machines.memory import CacheShape, MainMemory, NoCache, OuterCache, Placement, reshaped
 from armsim.machines.tables import BadKey, Sourced, Table, merged, read_file, read_record
 
@@ -39,8 +40,12 @@ class Board:
     l1i: CacheShape | None = None
     l2: OuterCache | None = None
     l3: OuterCache | None = None
+    lacks: tuple[str, ...] = ()  # optional features of the core that this chip leaves out
 
     def __post_init__(self) -> None:
+        check_features("lacks", self.lacks)
+        for feature in sorted({"aarch32", "m-profile"}.intersection(self.lacks)):
+            raise BadKey("lacks", f"has {feature!r}, which only a core's own file can change")
         if self.l3 and not self.l2:
             raise BadKey("l3", "needs an [l2]; call the only outer cache l2")
 
@@ -53,6 +58,17 @@ class Machine:
     l2: OuterCache | None
     l3: OuterCache | None
     prefetch: bool = True  # the hardware prefetcher, and write streaming with it
+    lacks: tuple[str, ...] = ()  # the board's, unless only the core was asked for
+    edited: bool = False  # the board or its caches are the user's
+
+    @property
+    def features(self) -> tuple[str, ...]:
+        return tuple(feature for feature in self.core.features if feature not in self.lacks)
+
+    @property
+    def omitted_by(self) -> dict[str, str]:
+        """The board's name, for each feature of the core that it leaves out."""
+        return {feature: self.board.name for feature in self.core.features if feature in self.lacks}
 
     def with_contiguous_pages(self) -> "Machine":
         l2, l3 = (cache and replace(cache, scattered_pages=False) for cache in (self.l2, self.l3))
@@ -103,11 +119,12 @@ def select_machine(
     if board is None:
         path = find_file("core", default_core if core is None else core)
         chosen_core = load_core(path)
-        chosen_board = load_board(find_file("board", chosen_core.board, path))
+        board_path = find_file("board", chosen_core.board, path)
+        chosen_board = load_board(board_path)
     else:
-        path = find_file("board", board)
-        chosen_board = load_board(path)
-        chosen_core = load_core(find_file("core", chosen_board.core, path))
+        board_path = find_file("board", board)
+        chosen_board = load_board(board_path)
+        chosen_core = load_core(find_file("core", chosen_board.core, board_path))
     second, third = chosen_board.l2, chosen_board.l3
     if l2 is not None or l3 is not None:
         if second is None:
@@ -124,7 +141,10 @@ def select_machine(
                 f"{chosen_board.name} has no L1D to reshape: add one to a copy of its board file"
             )
         first = reshaped(first, l1d, "--l1d")
-    return Machine(chosen_core, chosen_board, first, second, third, prefetch)
+    # A core's default board only lends it a memory system: the user's own chip may have every feature.
+    lacks = () if board is None else chosen_board.lacks
+    edited = board_path not in built_in("board").values() or (l1d, l2, l3) != (None, None, None)
+    return Machine(chosen_core, chosen_board, first, second, third, prefetch, lacks, edited)
 
 
 def _slower(cache: OuterCache) -> OuterCache:
@@ -183,7 +203,9 @@ def load_board(path: Path) -> Board:
 
 def _read_core(path: Path) -> Core:
     with _blaming(path):
-        return read_record(Core, _read_family("core", path))
+        table = _read_family("core", path)
+        del table["cost_titles"]
+        return read_record(Core, table)
 
 
 def _read_board(path: Path) -> Board:
@@ -206,20 +228,43 @@ def _blaming(path: Path) -> Iterator[None]:
 
 def _read_family(kind: Kind, path: Path, depth: int = 0) -> Table:
     """A file's table, laid over that of the file which it extends."""
-    table = {"name": path.stem} | read_file(path)
+    table: Table = {"name": path.stem} | read_file(path)
+    is_users = path not in built_in(kind).values()
+    if is_users:
+        disown_copied_sources(table, _built_in_tables(kind))
     with _blaming(path):
         if kind == "core":
-            table["cost_entries"], table["cost_sources"] = split_groups(table.pop("costs", {}))
+            table["cost_entries"], table["cost_sources"], table["cost_titles"] = split_groups(
+                table.pop("costs", {})
+            )
         if "extends" not in table:
             return table
         if depth == MAX_EXTENDS:
             raise BadKey("extends", "leads in a circle")
     parent_path = find_file(kind, table.pop("extends"), path)
     parent, partner = _read_family(kind, parent_path, depth + 1), _other(kind)
+    _drop_outdated(parent, table)
+    if is_users:
+        credit_edits(table, parent, path.name, table["cost_titles"] if kind == "core" else {})
     # A path is relative to the file that gives it, not to the one that inherits it.
     if partner not in table and isinstance(parent.get(partner), str):
         parent[partner] = str(find_file(partner, parent[partner], parent_path).absolute())
     return merged(parent, table)
+
+
+def _drop_outdated(parent: Table, table: Table) -> None:
+    """Forget the keys that followed from something which `table` replaces."""
+    if table.get("core", parent.get("core")) != parent.get("core"):
+        parent.pop("lacks", None)
+    features = parent.get("features")
+    implied = cpu_with(map(str, features)) if isinstance(features, list) else None
+    if "features" in table and parent.get("compiler_cpu") == implied:
+        parent.pop("compiler_cpu", None)
+
+
+@lru_cache
+def _built_in_tables(kind: Kind) -> list[Table]:
+    return [read_file(path) for path in built_in(kind).values()]
 
 
 def _other(kind: Kind) -> Kind:

@@ -142,8 +142,8 @@ def reshaped(cache: Shape, geometry: str, option: str) -> Shape:
     if len(parts) not in (3, 4) or None in numbers:
         raise ArmsimError(f"{option} {geometry!r} is not SIZE,WAYS,LINE[,POLICY], such as 32K,4,64,lru")
     table: dict[str, Any] = dataclasses.asdict(cache) | {
-        "source": option,
-        "grade": "inferred",
+        "source": f"the geometry set by {option}",
+        "grade": "user",
         "scattered_pages": False,
     }
     table |= dict(zip(("size_bytes", "ways", "line_bytes"), numbers, strict=True))

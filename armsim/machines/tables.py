@@ -29,7 +29,7 @@ class Sourced:
     """A group of figures, with where they come from."""
 
     source: str = "not stated"
-    grade: Literal["measured", "documented", "inferred"] = "inferred"
+    grade: Literal["measured", "documented", "inferred", "user"] = "inferred"
 
 
 def read_file(path: Path) -> Table:

@@ -36,7 +36,7 @@ def render_html(run: Run) -> str:
             roofline=roofline(run),
             loops=run.loops[:LISTED_LOOPS],
             timeline=timeline_lines(run),
-            model=describe_validation(run.machine.core, run.architecture),
+            model=describe_validation(run.machine, run.architecture),
             sources=annotated_sources(run),
         )
     )

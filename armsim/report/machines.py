@@ -55,8 +55,10 @@ def machine_sections(machine: Machine, files: Sequence[object]) -> list[Lines]:
 
 def _heading(machine: Machine, files: Sequence[object]) -> Lines:
     yield Text(printable(f"{machine.core.name} on {machine.board.name}"), "bold")
-    yield from field("model", describe_validation(machine.core))
-    yield from field("features", ", ".join(machine.core.features) or "the base architecture")
+    yield from field("model", describe_validation(machine))
+    yield from field("features", ", ".join(machine.features) or "the base architecture")
+    if machine.omitted_by:
+        yield from field("lacks", ", ".join(machine.omitted_by))
     yield from field(
         "pipes", "; ".join(f"{name}: {' '.join(pipes)}" for name, pipes in machine.core.pipes.items())
     )

@@ -77,7 +77,7 @@ def _timing(run: Run) -> Lines:
     time = [f"{duration(run.seconds)} simulated", summary.rate(run), summary.peak_share(run)]
     yield from field("time", ", ".join(filter(None, time)))
     yield from field("stack", f"{count(run.stack_bytes, 'byte')} at its peak")
-    yield from field("model", describe_validation(run.machine.core, run.architecture))
+    yield from field("model", describe_validation(run.machine, run.architecture))
 
 
 def _misses(run: Run) -> Lines:

@@ -171,7 +171,7 @@ class Run:
             "loops": [loop.to_dict() for loop in self.loops[:LISTED_LOOPS]],
             "findings": [finding.to_dict() for finding in self.findings],
             "advice": [asdict(advice) for advice in self.advice],
-            "validation": (validation := validation_of(self.machine.core, self.architecture))
+            "validation": (validation := validation_of(self.machine, self.architecture))
             and asdict(validation),
             "unpriced_instructions": dict(self.profile.unpriced),
             "untimed_calls": dict(self.untimed_calls),

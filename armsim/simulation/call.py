@@ -44,7 +44,7 @@ class Call:
             layout=lay_out(prototype, calls, options.platform, emulator.target.addresses.data.start),
             platform=options.platform,
             standard=emulator.target.standard,
-            features=frozenset(options.machine.core.features),
+            features=frozenset(options.machine.features),
             budget=options.budget or DEFAULT_BUDGET,
             vector_pcs=vector_pcs,
             vector_length=options.vector_length or 0,
@@ -111,6 +111,7 @@ class Call:
             emulator.image,
             emulator.code.instruction,
             executed,
+            self.options.machine.omitted_by,
         )
 
     def findings(self, outcome: Outcome) -> list[Finding]:

@@ -105,6 +105,7 @@ def _findings(
         emulator.image,
         code.instruction,
         list(code.instructions),
+        job.machine.omitted_by,
     )
 
     def scene_at(pc: int) -> Scene:

@@ -1,0 +1,58 @@
+"""Credits the figures that a user has edited to the user, and not to the source of those they replace."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from armsim.machines.tables import Table, merged
+
+_CREDIT = ("source", "grade")
+_UNSOURCED = ("pipes", "costs")
+
+
+def disown_copied_sources(table: Table, originals: Sequence[Table]) -> None:
+    """In a copy of a built-in file, an edited group still has the words that came with it."""
+    known = [group for original in originals for group in _groups(original)]
+    for group in _groups(table):
+        twins = [each for each in known if "source" in each and each["source"] == group.get("source")]
+        if twins and not any(_figures(each) == _figures(group) for each in twins):
+            group.update(source=f"edited in a copy of a built-in file, as {table['name']}", grade="user")
+
+
+def credit_edits(table: Table, parent: Table, file: str, cost_titles: Mapping[str, str]) -> None:
+    """Give each group in which `table` changes its parent's figures a source and a grade of its own.
+
+    `cost_titles` says which of this file's [costs.*] tables holds each entry.
+    """
+
+    def credit(keys: Sequence[str], has_others: bool) -> Table:
+        others = f"; the rest as in {parent['name']}" * has_others
+        return {"source": f"{', '.join(keys)} set in {file}{others}", "grade": "user"}
+
+    for name, group in table.items():
+        inherited = parent.get(name)
+        is_group = name not in _UNSOURCED and not name.startswith("cost_")
+        if is_group and isinstance(group, dict) and isinstance(inherited, dict):
+            if keys := _changed(group, inherited):
+                table[name] = credit(keys, bool(_figures(inherited).keys() - {*keys})) | group
+
+    if not cost_titles:
+        return
+    edited, sources = _changed(table["cost_entries"], parent["cost_entries"]), table["cost_sources"]
+    for titles in (cost_titles, parent["cost_titles"]):
+        for title in dict.fromkeys(titles[name] for name in edited if name in titles):
+            keys = [name for name in edited if titles.get(name) == title]
+            sources[title] = credit(keys, title in parent["cost_sources"]) | sources.get(title, {})
+
+
+def _changed(group: Table, inherited: Table) -> list[str]:
+    result = merged(inherited, group)
+    return [key for key in _figures(group) if result[key] != inherited.get(key)]
+
+
+def _figures(group: Table) -> Table:
+    return {key: value for key, value in group.items() if key not in _CREDIT}
+
+
+def _groups(table: Table) -> Iterator[Table]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _groups(value) if name == "costs" else [value]
