@@ -7,9 +7,9 @@ d register, and d registers for the result.
 from functools import lru_cache
 from typing import Literal
 
-from armsim.calling.aapcs64 import Location, Piece, Placement, homogeneous
+from armsim.calling.aapcs64 import Location, Piece, Placement, homogeneous, is_non_trivial
 from armsim.calling.prototype import Prototype
-from armsim.calling.types import CType, Scalable, Scalar, Struct, Vector, round_up
+from armsim.calling.types import CType, Pointer, Scalable, Scalar, Struct, Vector, round_up
 from armsim.errors import ArmsimError
 
 CORE_REGISTERS = 4
@@ -23,7 +23,7 @@ def place(prototype: Prototype) -> Placement:
             raise ArmsimError(
                 f"32-bit Arm has no type {ctype.name}: change the prototype of {prototype.name}"
             )
-    hard_float = prototype.platform.hard_float
+    hard_float = prototype.pcs == "aapcs-vfp" if prototype.pcs else prototype.platform.hard_float
     result = None if prototype.result is None else _result(prototype.result, hard_float)
     allocator = _Allocator(hard_float, first=int(result is not None and result.indirect))
     arguments = tuple(allocator.allocate(parameter.type) for parameter in prototype.parameters)
@@ -43,6 +43,8 @@ def double_registers(singles: dict[int, bytes]) -> dict[int, bytes]:
 
 
 def _result(ctype: CType, hard_float: bool) -> Location:
+    if is_non_trivial(ctype):
+        return Location(_pieces("x", 0, 4), indirect=True)
     if hard_float and _vfp_width(ctype):
         return Location(_pieces("v", 0, ctype.size, 8))
     is_composite = (
@@ -64,6 +66,8 @@ class _Allocator:
         self.free = set(range(SINGLE_REGISTERS))
 
     def allocate(self, ctype: CType) -> Location:
+        if is_non_trivial(ctype):
+            return Location(self.allocate(Pointer(None, size=4)).pieces, indirect=True)
         align = 8 if (ctype.natural_align if isinstance(ctype, Struct) else ctype.align) >= 8 else 4
         if self.hard_float and (width := _vfp_width(ctype)):
             return Location(self._in_vfp(ctype.size, width) or self._on_stack(0, ctype.size, align))

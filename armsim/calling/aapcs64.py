@@ -80,6 +80,8 @@ class _Allocator:
             return self._scalable(ctype)
         size, align = ctype.size, ctype.align
         members = homogeneous(ctype)
+        if is_non_trivial(ctype):
+            return self._by_address()
         if members:
             if self.platform.packs_stack:
                 align = members.size
@@ -87,7 +89,7 @@ class _Allocator:
                 align = min(ctype.natural_align, 16)
             return Location(self._in_v(members) or self._on_stack(size, align))
         if size > 16:
-            return Location(self._in_x(8, 8) or self._on_stack(8, 8), indirect=True)
+            return self._by_address()
         if isinstance(ctype, Struct):
             # Even Apple passes a struct as whole 8-byte words.
             align = max(8, align if self.platform.packs_stack else ctype.natural_align)
@@ -103,9 +105,12 @@ class _Allocator:
         elif not ctype.is_predicate and self.next_v + registers <= ARGUMENT_REGISTERS:
             pieces = self._in_v(_Homogeneous(True, ctype.size // registers, registers))
         else:
-            return Location(self._in_x(8, 8) or self._on_stack(8, 8), indirect=True)
+            return self._by_address()
         self.scalable = True
         return Location(pieces)
+
+    def _by_address(self) -> Location:
+        return Location(self._in_x(8, 8) or self._on_stack(8, 8), indirect=True)
 
     def _in_v(self, members: _Homogeneous) -> tuple[Piece, ...]:
         first, size = self.next_v, members.size
@@ -127,6 +132,13 @@ class _Allocator:
         offset = round_up(self.next_stack, max(align, slot))
         self.next_stack = offset + round_up(size, slot)
         return (Piece("sp", offset, 0, size),)
+
+
+def is_non_trivial(ctype: CType) -> bool:
+    """Whether the Itanium C++ ABI passes and returns the type by address, whatever its size."""
+    if isinstance(ctype, Array):
+        return is_non_trivial(ctype.element)
+    return isinstance(ctype, Struct) and ctype.non_trivial
 
 
 def homogeneous(ctype: CType) -> _Homogeneous | None:

@@ -7,6 +7,7 @@ from typing import Any
 from pycparser import c_ast, c_generator, c_parser
 
 from armsim.calling import header
+from armsim.calling.aapcs64 import is_non_trivial
 from armsim.calling.expressions import OPERATORS, Expression, evaluate
 from armsim.calling.platforms import Platform
 from armsim.calling.types import (
@@ -202,7 +203,8 @@ class _Scope:
         for node in nodes:
             if node.name == header.ALIGNED:
                 struct.align = max(struct.align, self._constant(node.type.dim, minimum=1))
-            if node.name in (header.PACKED, header.ALIGNED):
+            struct.non_trivial |= node.name == header.NON_TRIVIAL
+            if node.name in (header.PACKED, header.ALIGNED, header.NON_TRIVIAL):
                 continue
             if node.bitsize is not None:
                 raise ArmsimError(
@@ -220,6 +222,7 @@ class _Scope:
             else:
                 continue
             fields.append(field)
+            struct.non_trivial |= is_non_trivial(ctype)
             struct.size = max(struct.size, field.offset + ctype.size)
             struct.natural_align = max(struct.natural_align, align)
         struct.align = max(struct.align, struct.natural_align)
@@ -235,7 +238,7 @@ class _Scope:
             while isinstance(ctype, Array):
                 copies *= 1 if isinstance(ctype.element, Scalar) else max(ctype.length, 1)
                 ctype, levels = ctype.element, levels + 1
-            inner_depth, inner_count = self.extent[ctype] if isinstance(ctype, Struct) else (0, 1)
+            inner_depth, inner_count = self.extent.get(ctype, (1, 1)) if isinstance(ctype, Struct) else (0, 1)
             depth, count = max(depth, levels + inner_depth), count + copies * inner_count
         _check_depth(depth)
         if struct.size > MAX_STRUCT_SIZE or count > MAX_MEMBERS:

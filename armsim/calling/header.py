@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Container
+from itertools import takewhile
 
 from armsim.errors import ArmsimError
 
@@ -11,6 +12,14 @@ MAX_NESTING = 32
 # Attributes that change a layout survive as array declarations with these names:
 # a member of the struct that they apply to, or a variable after the typedef.
 PACKED, ALIGNED, VECTOR_SIZE = "__armsim_packed", "__armsim_aligned", "__armsim_vector_size"
+NON_TRIVIAL = "__armsim_non_trivial"
+_MARKERS = {"packed": PACKED, "aligned": ALIGNED, "align": ALIGNED, "non_trivial": NON_TRIVIAL}
+_MARKERS |= {"vector_size": VECTOR_SIZE}
+# These change a layout or a call in a way that armsim does not follow.
+_REFUSED = {"ext_vector_type", "neon_vector_type", "neon_polyvector_type", "mode", "transparent_union"}
+_REFUSED |= {"swiftcall", "swiftasynccall", "preserve_none", "ms_abi", "no_unique_address"}
+_REFUSED |= {"scalar_storage_order", "arm_sve_vector_bits"}
+_PACKED_MACROS = {name: ["__attribute__", "(", "packed", ")"] for name in ("__packed", "__PACKED")}
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
@@ -35,17 +44,36 @@ def plain_c(text: str, known_types: Container[str]) -> tuple[str, list[str]]:
     return " ".join(tokens) + " ;", type_names
 
 
+def pcs_attribute(text: str) -> str | None:
+    """The argument of the function's own `pcs` attribute. One on a function pointer's type does not count."""
+    tokens, index = _drop_bodies(_drop_linkage(_tokenize(text))), 0
+    while index < len(tokens):
+        end = _closing(tokens, index) if tokens[index] in _ANNOTATIONS or tokens[index] in "([{" else index
+        if tokens[index] in _ANNOTATIONS:
+            found = re.search(r'\b_*pcs_*\("?([^")]*)', "".join(tokens[index : end + 1]))
+            if found and not _in_typedef(tokens[:index]):
+                if found[1] not in ("aapcs", "aapcs-vfp"):
+                    raise ArmsimError(f'the attribute pcs takes "aapcs" or "aapcs-vfp", not "{found[1]}"')
+                return found[1]
+        index = end + 1
+    return None
+
+
 def _tokenize(text: str) -> list[str]:
     if len(text) > MAX_LENGTH:
         raise ArmsimError(f"the prototype is over {MAX_LENGTH} characters long: keep only the types it needs")
     text = _COMMENT.sub(" ", re.sub(r"\\\r?\n", " ", text.lstrip("\ufeff")))
-    macros = {}
+    text = re.sub(r"\[\[([^][]*)\]\]", r" __attribute__((\1)) ", text)
+    text = re.sub(
+        r"\b(struct|union)\s+(?:alignas|_Alignas)\s*(\([^()]*\))", r"\1 __attribute__(aligned\2)", text
+    )
+    macros = dict(_PACKED_MACROS)
     for directive in _DIRECTIVE.findall(text):
         if define := _DEFINE.match(directive):
             macros[define[1]] = _TOKEN.findall(define[2])
         elif re.search(r"pragma\s+pack", directive):
             raise ArmsimError("the prototype uses #pragma pack: mark the struct __attribute__((packed))")
-    text = re.sub(r"\[\[[^][]*\]\]|\b\w+::", " ", _DIRECTIVE.sub("", text))
+    text = re.sub(r"\b\w+::", " ", _DIRECTIVE.sub("", text))
     tokens: list[str] = []
     for token in _TOKEN.findall(text):
         tokens += macros.get(token, [token])
@@ -96,28 +124,41 @@ def _apply_attributes(tokens: list[str]) -> list[str]:
         end = _closing(tokens, index)
         for position in range(index, end):
             word = tokens[position].strip("_")
-            if word in ("packed", "aligned", "vector_size", "ext_vector_type", "neon_vector_type", "mode"):
+            if word in _MARKERS or word in _REFUSED:
                 has_argument = tokens[position + 1] == "("
                 argument = tokens[position + 2 : _closing(tokens, position)] if has_argument else ["16"]
+                if depth > 0 and _MARKERS.get(word) == ALIGNED and out[-1] not in ("}", "struct", "union"):
+                    _check_lone_member(out, tokens[end + 1 :])
                 _restate(word, argument, out, pending, in_struct=depth > 0)
         index = end + 1
     return out
 
 
+def _check_lone_member(before: list[str], after: list[str]) -> None:
+    """An attribute after a name is for that member alone, but _Alignas is for the whole list."""
+    own = list(takewhile(lambda token: token not in "{;", reversed(before)))
+    if own and "," in [*own, *takewhile(lambda token: token != ";", after)]:
+        raise ArmsimError("the attribute aligned is on one of a list of members: declare that one by itself")
+
+
 def _restate(
     word: str, argument: list[str], out: list[str], pending: dict[str, list[str]], in_struct: bool
 ) -> None:
-    marker = {"packed": PACKED, "aligned": ALIGNED, "vector_size": VECTOR_SIZE}.get(word)
+    marker = _MARKERS.get(word)
     declaration = ["char", marker or "", "[", *argument, "]", ";"]
     if marker == VECTOR_SIZE and not in_struct:
         pending.setdefault(";", []).extend(declaration)
-    elif marker in (PACKED, ALIGNED) and out[-1:] == ["}"]:
+    elif marker in (PACKED, ALIGNED, NON_TRIVIAL) and out[-1:] == ["}"]:
         out[-1:-1] = declaration
-    elif marker in (PACKED, ALIGNED) and out[-1:] in (["struct"], ["union"]):
+    elif marker in (PACKED, ALIGNED, NON_TRIVIAL) and out[-1:] in (["struct"], ["union"]):
         pending.setdefault("{", []).extend(declaration)
     elif marker == ALIGNED and in_struct:
         start = next(index for index in range(len(out), 0, -1) if out[index - 1] in "{;")
         out[start:start] = ["_Alignas", "(", *argument, ")"]
+    elif marker is None:
+        raise ArmsimError(
+            f"the attribute {word} is not supported in a prototype: use plain C or <arm_neon.h> types"
+        )
     elif marker != ALIGNED or _in_typedef(out):
         raise ArmsimError(
             f"the attribute {word} is not supported at this place in the prototype: "

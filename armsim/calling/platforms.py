@@ -1,6 +1,7 @@
 """How operating systems vary the Arm procedure call standard."""
 
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.isa.architecture import Architecture
@@ -20,6 +21,11 @@ class Platform:
     pointer_bytes: int = 8
     hard_float: bool = True  # floats are passed in floating-point registers
     short_enums: bool = False  # an enum is the smallest integer that holds its values
+    # The C library chooses these.
+    fast_sizes: tuple[int, ...] = (1, 8, 8, 8)  # of int_fast8_t to int_fast64_t
+    wchar: tuple[Literal["signed", "unsigned"], int] = ("unsigned", 4)
+    wint: tuple[Literal["signed", "unsigned"], int] = ("unsigned", 4)
+    max_align_size: int = 32
 
     def for_target(
         self, architecture: Architecture, hard_float: bool, short_enums: bool = False
@@ -40,6 +46,9 @@ class Platform:
             pointer_bytes=4,
             hard_float=hard_float,
             short_enums=short_enums,
+            # Short enums mark a bare-metal toolchain, whose int_fast8_t is an int.
+            fast_sizes=(4 if short_enums else 1, 4, 4, 8),
+            max_align_size=16,
         )
 
 
@@ -54,9 +63,22 @@ APPLE = Platform(
     packs_stack=True,
     caller_widens=True,
     even_pairs=False,
+    fast_sizes=(1, 2, 4, 8),
+    wchar=("signed", 4),
+    wint=("signed", 4),
+    max_align_size=8,
 )
 WINDOWS = Platform(
-    "windows", red_zone=16, reserves_x18=True, char_is_signed=True, long_size=4, long_double_size=8
+    "windows",
+    red_zone=16,
+    reserves_x18=True,
+    char_is_signed=True,
+    long_size=4,
+    long_double_size=8,
+    fast_sizes=(1, 4, 4, 8),
+    wchar=("unsigned", 2),
+    wint=("unsigned", 2),
+    max_align_size=8,
 )
 PLATFORMS = {platform.name: platform for platform in (LINUX, ANDROID, APPLE, WINDOWS)}
 

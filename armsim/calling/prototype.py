@@ -25,6 +25,7 @@ class Prototype:
     vector_pcs: bool  # all of v8-v23 must survive the call
     platform: Platform  # decides the size of long and the sign of char
     vector_bytes: int  # decides the size of SVE's types
+    pcs: str | None = None  # "aapcs" or "aapcs-vfp", if an attribute overrides the platform's float ABI
 
 
 def parse_prototype(text: str, platform: Platform = LINUX, vector_bytes: int = 16) -> Prototype:
@@ -37,6 +38,7 @@ def parse_prototype(text: str, platform: Platform = LINUX, vector_bytes: int = 1
 @lru_cache(maxsize=256)
 def _parse(text: str, platform: Platform, vector_bytes: int) -> Prototype:
     from armsim.calling.declarations import read_function
+    from armsim.calling.header import pcs_attribute
 
     try:
         name, result, declared = read_function(text, platform, vector_bytes)
@@ -51,7 +53,16 @@ def _parse(text: str, platform: Platform, vector_bytes: int) -> Prototype:
             raise ArmsimError(f"{name} has two parameters named {label}: rename one")
         parameters[label] = Parameter(label, ctype)
     vector_pcs = "aarch64_vector_pcs" in text or "aarch64_sve_pcs" in text
-    return Prototype(name, text, result, tuple(parameters.values()), vector_pcs, platform, vector_bytes)
+    return Prototype(
+        name,
+        text,
+        result,
+        tuple(parameters.values()),
+        vector_pcs,
+        platform,
+        vector_bytes,
+        pcs_attribute(text),
+    )
 
 
 def array_shape(parameter: Parameter, values: Mapping[str, int]) -> tuple[int, ...] | None:

@@ -110,6 +110,7 @@ class Struct:
     align: int = 1
     natural_align: int = 1  # that of the members, before an attribute on the whole raises it
     members: tuple[Field, ...] = field(default=(), repr=False)  # `fields` with anonymous ones opened up
+    non_trivial: bool = False  # a C++ class that cannot be copied bit by bit, so calls pass its address
 
 
 @dataclass(frozen=True)
@@ -157,7 +158,7 @@ def round_up(value: int, multiple: int) -> int:
 
 
 @cache
-def named_types(platform: Platform, vector_bytes: int = 16) -> dict[str, Scalar | Vector]:
+def named_types(platform: Platform, vector_bytes: int = 16) -> dict[str, Scalar | Vector | Struct]:
     """The type names of <stdint.h>, <stddef.h>, <arm_neon.h> and <arm_sve.h>, which need no declaration."""
     scalars: dict[str, tuple[Kind, int]] = {
         "bool": ("bool", 1),
@@ -170,7 +171,15 @@ def named_types(platform: Platform, vector_bytes: int = 16) -> dict[str, Scalar 
     scalars |= {"uintmax_t": ("unsigned", 8), "intmax_t": ("signed", 8)}
     scalars |= dict.fromkeys(("size_t", "uintptr_t"), ("unsigned", platform.pointer_bytes))
     scalars |= dict.fromkeys(("ssize_t", "ptrdiff_t", "intptr_t"), ("signed", platform.pointer_bytes))
-    types: dict[str, Scalar | Vector] = {name: Scalar(name, *rest) for name, rest in scalars.items()}
+    scalars |= {"wchar_t": platform.wchar, "wint_t": platform.wint, "sig_atomic_t": ("signed", 4)}
+    scalars |= {f"char{bits}_t": ("unsigned", bits // 8) for bits in (8, 16, 32)}
+    for bits, fast_size in zip((8, 16, 32, 64), platform.fast_sizes, strict=True):
+        for width, size in (f"least{bits}", bits // 8), (f"fast{bits}", fast_size):
+            scalars |= {f"int_{width}_t": ("signed", size), f"uint_{width}_t": ("unsigned", size)}
+    types: dict[str, Scalar | Vector | Struct] = {name: Scalar(name, *rest) for name, rest in scalars.items()}
+    align, size = platform.long_double_size, platform.max_align_size
+    storage = (Field("bytes", Array(Scalar("uint8_t", "unsigned", 1), size), 0),)
+    types["max_align_t"] = Struct("max_align_t", False, storage, size, align, align, storage)
     families: list[tuple[str, Kind, tuple[int, ...]]] = [
         ("int", "signed", (8, 16, 32, 64)),
         ("uint", "unsigned", (8, 16, 32, 64)),

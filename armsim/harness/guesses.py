@@ -65,7 +65,8 @@ def doubted(finding: Finding, kernel: Kernel) -> Finding:
         if kernel.tile and not is_declared:
             mend += f" For a packed micro-kernel, try --proto '{USUAL_PROTOTYPE}'."
     if not is_declared:
-        mend += " If it is C or C++, build it with -g, and armsim will read its prototype."
+        cause = kernel.function._program._library.why_undeclared(kernel.symbol)
+        mend += f" {cause or 'If it is C or C++, build it with -g, and armsim will read its prototype.'}"
     return replace(
         finding, severity="warning", message=f"a bug, or a wrong guess: {finding.message}", mend=mend
     )

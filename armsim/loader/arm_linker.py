@@ -18,7 +18,8 @@ def relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> Non
     block = layout.memory.holding(start, size)
     assert block is not None
     bound: dict[int, tuple[Symbol, int]] = {}
-    for offset, kind, index, _ in file.relocations(relocations).tolist():
+    has_addends = file.has_addends(relocations)
+    for offset, kind, index, given in file.relocations(relocations).tolist():
         if kind in MARKERS:
             continue
         if kind not in RELOCATIONS:
@@ -30,14 +31,16 @@ def relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> Non
             bound[index] = file.symbols[index], layout.resolve(file, file.symbols[index])
         symbol, address = bound[index]
         word = int.from_bytes(layout.memory.read(place, row.field.size), "little")
+        # With CREL, LLVM stores the addends apart, yet leaves a branch's allowance for pc in the instruction.
+        addend = given + (row.field.extract(word) if row.branches_from or not has_addends else 0)
         try:
             if not row.branches_from:
-                word = row.encode(word, _value(layout, row, address, place) + row.field.extract(word))
+                word = row.encode(word, _value(layout, row, address, place) + addend)
             elif address == 0 and symbol.binding == elf.STB_WEAK:  # the ABI's rule for an undefined one
                 word = _NOPS[row.branches_from, row.field.size]
             else:
                 target = _with_state(layout, file, symbol, address, row.branches_from == "thumb")
-                word = _branch(layout, row, word, place, target, symbol.name)
+                word = _branch(layout, row, word, place, target + addend, symbol.name)
         except ValueError as error:
             name = symbol.name or file.section_name(file.section(symbol.section))
             raise ArmsimError(
@@ -87,7 +90,7 @@ def _branch(layout: Layout, row: Relocation, word: int, place: int, target: int,
     """A call changes state by becoming blx. Any other branch needs a veneer, as does a distant target."""
     from_thumb = row.branches_from == "thumb"
     ahead = 4 if from_thumb else 8  # pc, as an instruction reads it
-    target += row.field.extract(word) + ahead
+    target += ahead
     if row is THUMB_CALL:
         word |= _THUMB_BL_BIT
     elif not from_thumb and word >> 25 == _ARM_BLX >> 1:

@@ -1,44 +1,27 @@
 """Source lines and prototypes from DWARF. A compilation unit is parsed only when an address needs it.
 
-Queries take positions (see symbols.py). pyelftools raises errors of every kind on damaged input, and
-debug information is never essential, so each query turns any error into "unknown".
+Queries take positions (see symbols.py). Debug information is never essential: where it is damaged, lines are
+unknown, and the search for a prototype ends with the cause.
 """
 
-import io
 import posixpath
 import re
-import struct
-import zlib
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property
-from inspect import signature
+from itertools import chain
 from typing import Any
 
-from elftools.dwarf.dwarfinfo import DebugSectionDescriptor, DwarfConfig, DWARFInfo
-
+from armsim.calling.platforms import Platform
 from armsim.loader import elf
-from armsim.loader.dwarf_types import children, render_prototype
-from armsim.loader.elf import ElfFile, Section
-from armsim.loader.relocations import RELOCATIONS, Check, patch
-from armsim.loader.symbols import SECTION_SHIFT
+from armsim.loader.dwarf_entries import children, origins
+from armsim.loader.dwarf_placement import choose_prototype
+from armsim.loader.dwarf_sections import DebugInfoError, naming_damage, open_dwarf, split_unit
+from armsim.loader.elf import ElfFile
+from armsim.loader.register_use import RegisterUse
+from armsim.loader.symbols import SECTION_SHIFT, FunctionSymbol
 
-_SECTIONS = (
-    "info",
-    "aranges",
-    "abbrev",
-    "str",
-    "line",
-    "ranges",
-    "addr",
-    "str_offsets",
-    "line_str",
-    "rnglists",
-    "loclists",
-)
-_MAX_SECTION_BYTES = 1 << 30
-_COMPRESSION_HEADER, _ZLIB = struct.Struct("<I20x"), 1
 _SYSTEM_HEADER = re.compile(
     r"^/usr/([\w.-]+/)?include/|/lib(64)?/(gcc|gcc-cross|clang)/|/ziglang/lib/|/(sysroot|libc)/usr/include/"
     r"|/include/c\+\+/|/arm_(neon|sve|acle|fp16|bf16)\.h$"
@@ -50,22 +33,31 @@ class DebugInfo:
     def __init__(self, file: ElfFile) -> None:
         self._file = file
         self._units: dict[int, _Unit] = {}
+        self._dwarf: Any = None  # until `_damage` has been asked
 
     def line(self, position: int) -> tuple[str, int] | None:
-        with suppress(Exception):
+        with suppress(DebugInfoError), naming_damage():
             position = self._address(position)
             unit = self._unit(position)
             return unit.line(position) if unit else None
         return None
 
-    def prototype(self, position: int) -> str | None:
-        with suppress(Exception):
-            position = self._address(position)
-            unit = self._unit(position)
-            for ranges, function in unit.functions if unit else ():
-                if ranges[0][0] == position:
-                    return render_prototype(function)
-        return None
+    def prototype(
+        self, symbol: FunctionSymbol, platform: Platform, register_use: Callable[[], RegisterUse]
+    ) -> tuple[str | None, str | None]:
+        """The prototype, or else a sentence that says why not. Neither, if the function is not described."""
+        try:
+            with naming_damage():
+                if self._damage:
+                    return None, self._damage
+                entry = self._address(symbol.position)
+                unit = self._unit(entry)
+                function = unit.function(entry, symbol.name) if unit else None
+                return function and choose_prototype(function, entry, platform, register_use), None
+        except DebugInfoError as error:
+            if any(self._file.section_name(each) == ".gnu_debugaltlink" for each in self._file.sections):
+                return None, "Part of its debug information was moved to another file by dwz."
+            return None, str(error)
 
     def _address(self, position: int) -> int:
         if self._file.kind != elf.ET_REL:
@@ -84,117 +76,96 @@ class DebugInfo:
         return bases
 
     def _unit(self, position: int) -> "_Unit | None":
-        if self._dwarf is None:
+        if self._damage:
             return None
         offset = next((unit for low, high, unit in self._listed if low <= position < high), None)
         if offset is None:
             offset = next((unit for low, high, unit in self._unlisted if low <= position < high), None)
-        if offset is not None and offset not in self._units:
-            self._units[offset] = _Unit(self._dwarf.get_CU_at(offset))
-        return None if offset is None else self._units[offset]
+        if offset is not None:
+            return self._unit_at(offset)
+        # A function that GCC folded has lines, but may be missing from its unit's ranges.
+        ranges = [*self._listed, *self._unlisted]
+        before = max((each for each in ranges if each[0] <= position), default=None)
+        after = min((each for each in ranges if each[0] > position), default=None)
+        neighbours = (self._unit_at(each[2]) for each in (before, after) if each)
+        return next((unit for unit in neighbours if unit.row(position)), None)
+
+    def _unit_at(self, offset: int) -> "_Unit":
+        if offset not in self._units:
+            self._units[offset] = _Unit(self._file, self._dwarf.get_CU_at(offset))
+        return self._units[offset]
 
     @cached_property
     def _listed(self) -> list[tuple[int, int, int]]:
-        """The address ranges of units, from .debug_aranges, which clang does not write."""
-        with suppress(Exception):
-            entries = self._dwarf.get_aranges().entries
-            return [
-                (entry.begin_addr, entry.begin_addr + entry.length, entry.info_offset) for entry in entries
-            ]
+        """The address ranges of units, from .debug_aranges: an optional index, which clang omits."""
+        with suppress(DebugInfoError), naming_damage():
+            table = self._dwarf.get_aranges()
+            entries = table.entries if table else []
+            return [(each.begin_addr, each.begin_addr + each.length, each.info_offset) for each in entries]
         return []
 
     @cached_property
     def _unlisted(self) -> list[tuple[int, int, int]]:
-        listed, found = {unit for _, _, unit in self._listed}, []
-        with suppress(Exception):
-            for unit in self._dwarf.iter_CUs():
-                if unit.cu_offset not in listed:
-                    found += [(low, high, unit.cu_offset) for low, high in _ranges(unit.get_top_DIE())]
-        return found
+        listed = {unit for _, _, unit in self._listed}
+        units = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in listed)
+        return [(low, high, unit.cu_offset) for unit in units for low, high in _ranges(unit.get_top_DIE())]
 
     @cached_property
-    def _dwarf(self) -> Any:
-        file = self._file
-        sections: dict[str, Any] = {
-            name: None for name in signature(DWARFInfo).parameters if name.endswith("_sec")
-        }
-        with suppress(Exception):
-            for index, section in enumerate(file.sections):
-                name = file.section_name(section).replace(".zdebug_", ".debug_")
-                if name.removeprefix(".debug_") in _SECTIONS and not section.flags & elf.SHF_GROUP:
-                    data = self._relocated(index, self._expanded(section))
-                    sections[f"{name[1:]}_sec"] = DebugSectionDescriptor(
-                        io.BytesIO(data), name, 0, len(data), 0
-                    )
-            return DWARFInfo(config=DwarfConfig(True, "AArch64", file.architecture.pointer_bytes), **sections)
+    def _damage(self) -> str | None:
+        """Why the sections cannot be opened. It is kept, since lines are asked for by the thousand."""
+        try:
+            with naming_damage():
+                self._dwarf = open_dwarf(self._file, self._bases if self._file.kind == elf.ET_REL else {})
+        except DebugInfoError as error:
+            return str(error)
         return None
-
-    def _expanded(self, section: Section) -> bytes:
-        data = self._file.contents(section)
-        if section.flags & elf.SHF_COMPRESSED:
-            if _COMPRESSION_HEADER.unpack_from(data) != (_ZLIB,):
-                raise ValueError("only zlib is understood")
-            return zlib.decompressobj().decompress(data[_COMPRESSION_HEADER.size :], _MAX_SECTION_BYTES)
-        if self._file.section_name(section).startswith(".zdebug_"):
-            return zlib.decompressobj().decompress(data[12:], _MAX_SECTION_BYTES)
-        return bytes(data)
-
-    def _relocated(self, index: int, contents: bytes) -> bytes:
-        file = self._file
-        if file.kind != elf.ET_REL:
-            return contents
-        symbols = zip(file.symbols.sections.tolist(), file.symbols.rows["value"].tolist(), strict=True)
-        positions = [self._bases.get(section, 0) + value for section, value in symbols]
-        data = bytearray(contents)
-        for section in file.relocation_sections:
-            if section.info == index:
-                for offset, kind, symbol, addend in file.relocations(section).tolist():
-                    if kind in _ABSOLUTE:
-                        patch(data, offset, _ABSOLUTE[kind], positions[symbol] + addend)
-                    elif kind == _ARM_ABS32:
-                        (stored,) = struct.unpack_from("<I", data, offset)
-                        struct.pack_into("<I", data, offset, (positions[symbol] + stored) % (1 << 32))
-        return bytes(data)
-
-
-_ARM_ABS32 = 2
-_ABSOLUTE = {
-    kind: row._replace(check=Check.NONE) for kind, row in RELOCATIONS.items() if row.name[:3] == "ABS"
-}
 
 
 class _Unit:
-    def __init__(self, unit: Any) -> None:
+    def __init__(self, file: ElfFile, unit: Any) -> None:
+        self._file = file
         self._unit = unit
         self._inlined: dict[int, list[tuple[list[tuple[int, int]], int, int]]] = {}
 
+    def row(self, position: int) -> tuple[int, int] | None:
+        """The file number and line."""
+        at = bisect_right(self._rows, position, key=lambda row: row[0]) - 1
+        return self._rows[at][2:] if at >= 0 and position < self._rows[at][1] else None
+
+    def function(self, entry: int, name: str) -> Any:
+        """Folded functions share an address, or have none in DWARF, so a name decides where it can."""
+        here = [function for ranges, function in self._functions if ranges and ranges[0][0] & ~1 == entry]
+        folded = (function for ranges, function in self._functions if not ranges)
+        named = (each for each in chain(here, folded) if _symbol_name(each) == name.encode())
+        return next(chain(named, here), None)
+
     def line(self, position: int) -> tuple[str, int] | None:
         """For code inlined from a system header, the nearest call site outside such headers."""
-        at = bisect_right(self._rows, position, key=lambda row: row[0]) - 1
-        if at < 0 or position >= self._rows[at][1]:
+        if (row := self.row(position)) is None:
             return None
-        _, _, file, line = self._rows[at]
+        file, line = row
         if _SYSTEM_HEADER.search(self._files[file]):
-            for caller, call_line in self._call_sites(position):
-                if not _SYSTEM_HEADER.search(self._files[caller]):
-                    return self._files[caller], call_line
+            with suppress(DebugInfoError):  # a missing .dwo file takes only the call sites with it
+                for caller, call_line in self._call_sites(position):
+                    if not _SYSTEM_HEADER.search(self._files[caller]):
+                        return self._files[caller], call_line
         return (self._files[file], line) if line else None
 
     @cached_property
-    def functions(self) -> list[tuple[list[tuple[int, int]], Any]]:
-        """Each function that has code, with its ranges. The first range holds its entry."""
-        found, scopes = [], [self._unit.get_top_DIE()]
+    def _functions(self) -> list[tuple[list[tuple[int, int]], Any]]:
+        """Each function that is defined, with its ranges if it has any. The first range holds its entry."""
+        found, scopes = [], [split_unit(self._file, self._unit).get_top_DIE()]
         for scope in scopes:
             for child in children(scope):
                 if child.tag in _SCOPES:
                     scopes.append(child)
-                elif child.tag == "DW_TAG_subprogram" and (ranges := _ranges(child)):
-                    found.append((ranges, child))
+                elif child.tag == "DW_TAG_subprogram" and "DW_AT_declaration" not in child.attributes:
+                    found.append((_ranges(child), child))
         return found
 
     def _call_sites(self, position: int) -> Iterator[tuple[int, int]]:
         """File numbers and lines, innermost first."""
-        for ranges, function in self.functions:
+        for ranges, function in self._functions:
             if _covers(ranges, position):
                 if function.offset not in self._inlined:
                     self._inlined[function.offset] = list(_inlined_calls(function))
@@ -210,7 +181,7 @@ class _Unit:
     def _rows(self) -> list[tuple[int, int, int, int]]:
         """Start, end, file number and line."""
         rows, last = [], None
-        with suppress(Exception):
+        with suppress(DebugInfoError), naming_damage():  # the rows before any damage still hold
             for entry in self._program.get_entries():
                 if state := entry.state:
                     if last and last.address < state.address:
@@ -229,6 +200,14 @@ class _Unit:
             for f in header.file_entry
         ]
         return [path.decode(errors="replace") for path in (*unused, *paths)]
+
+
+def _symbol_name(function: Any) -> bytes | None:
+    names = ("DW_AT_linkage_name", "DW_AT_MIPS_linkage_name", "DW_AT_name")
+    entries = origins(function)
+    return next(
+        (each.attributes[name].value for name in names for each in entries if name in each.attributes), None
+    )
 
 
 def _inlined_calls(scope: Any) -> Iterator[tuple[list[tuple[int, int]], int, int]]:

@@ -5,8 +5,22 @@ becomes a pointer to its element. A pointer to something that plain C cannot dec
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
+
+from armsim.calling.types import round_up
+from armsim.loader.dwarf_classes import is_non_trivial
+from armsim.loader.dwarf_entries import (
+    TRANSPARENT,
+    InexpressibleError,
+    children,
+    number,
+    origins,
+    plain_name,
+    type_entry,
+    underlying,
+)
+from armsim.loader.dwarf_sections import DebugInfoError
 
 _BOOLEAN, _FLOAT, _SIGNED, _SIGNED_CHAR, _UNSIGNED, _UNSIGNED_CHAR, _UTF = 2, 4, 5, 6, 7, 8, 16
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}
@@ -14,7 +28,8 @@ _INTEGERS_32 = _INTEGERS | {8: "long long"}
 _FLOATS = {2: "_Float16", 4: "float", 8: "double"}
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 _RECORDS = {"DW_TAG_structure_type": "struct", "DW_TAG_class_type": "struct", "DW_TAG_union_type": "union"}
-_TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type")
+_PACKINGS = (1, 2, 4, 8)  # the limits that `packed` and `#pragma pack` put on alignment
+_PLUS_UCONST = 0x23
 
 
 class _Type(NamedTuple):
@@ -22,78 +37,85 @@ class _Type(NamedTuple):
     size: int
     align: int
     bounds: str = ""  # what follows the name
+    names: frozenset[str] = frozenset()  # of a struct's members
+    has_floats: bool = False
 
     def declare(self, name: str) -> str:
         return f"{self.text}{'' if self.text.endswith('*') else ' '}{name}{self.bounds}"
 
 
-class _InexpressibleError(Exception):
-    pass
+class _Member(NamedTuple):
+    name: str  # empty for a base class
+    type: _Type
+    offset: int
+    stated_align: int  # 0 if DWARF gives none
+
+
+class Rendered(NamedTuple):
+    text: str
+    passes_structs: bool
+    passes_floats: bool
+    may_be_packed: dict[int, str]  # parameters' structs that would look the same if packed, by DWARF offset
 
 
 _VOID = _Type("void", 0, 1)
 
 
-def children(parent: Any) -> Iterator[Any]:
-    """Unlike iter_children, this only moves forwards, so a damaged sibling link cannot make it loop."""
-    offset, depth = parent.offset + parent.size, int(parent.has_children)
-    while depth:
-        entry = parent.cu.get_DIE_from_refaddr(offset)
-        offset += entry.size
-        if entry.is_null():
-            depth -= 1
-            continue
-        if depth == 1:
-            yield entry
-        if "DW_AT_sibling" in entry.attributes:
-            offset = max(offset, entry.get_DIE_from_attribute("DW_AT_sibling").offset)
-        elif entry.has_children:
-            depth += 1
-
-
-def render_prototype(function: Any) -> str | None:
+def render_prototype(function: Any, packed: Container[int] = ()) -> Rendered | None:
+    """`packed` chooses among the structs that may be packed. None if the entry says nothing of parameters."""
     if "DW_AT_abstract_origin" in function.attributes:  # which has every parameter, in order
-        return render_prototype(function.get_DIE_from_attribute("DW_AT_abstract_origin"))
-    writer = _Writer()
-    parameters: list[str] = []
+        return render_prototype(function.get_DIE_from_attribute("DW_AT_abstract_origin"), packed)
+    declared = origins(function)[-1]
+    tags = [child.tag for child in children(function)]
+    if "DW_TAG_unspecified_parameters" in tags or "DW_TAG_GNU_formal_parameter_pack" in tags:
+        raise DebugInfoError("It is variadic.")
+    parameters = [child for child in children(function) if child.tag == "DW_TAG_formal_parameter"]
+    returner = function if "DW_AT_type" in function.attributes else declared
+    # Assemblers and -g1 list no parameters, whatever the function takes. C++ has no DW_AT_prototyped.
+    returned = type_entry(returner)
+    has_result = returned is not None and returned.tag != "DW_TAG_unspecified_type"
+    if not parameters and not number(declared, "DW_AT_prototyped") and not has_result:
+        return None
+    writer = _Writer(packed)
     try:
-        for child in children(function):
-            if child.tag == "DW_TAG_formal_parameter":
-                parameters.append(writer.type_of(child).declare(_name(child) or f"arg{len(parameters)}"))
-            elif child.tag in ("DW_TAG_unspecified_parameters", "DW_TAG_GNU_formal_parameter_pack"):
-                return None
-        if "DW_AT_specification" in function.attributes:
-            declared = function.get_DIE_from_attribute("DW_AT_specification")
-        else:
-            declared = function
-        result = writer.type_of(function if "DW_AT_type" in function.attributes else declared)
-    except _InexpressibleError:
-        return None
-    # Assemblers and -g1 list no parameters, whatever the function takes.
-    if not parameters and not _number(declared, "DW_AT_prototyped"):
-        return None
-    head = result.declare(_name(declared) or "function")
-    return "\n".join([*writer.declarations, f"{head}({', '.join(parameters) or 'void'})"])
+        types = [writer.type_of(owner) for owner in (*parameters, returner)]
+    except InexpressibleError as error:
+        raise DebugInfoError(
+            f"It takes or returns {error}, which armsim does not read from debug information."
+        ) from None
+    records = [each for each in map(underlying, parameters) if each and each.tag in _RECORDS]
+    listed = [types[at].declare(_name(each) or f"arg{at}") for at, each in enumerate(parameters)]
+    head = types[-1].declare(_name(declared) or "function")
+    return Rendered(
+        "\n".join([*writer.declarations, f"{head}({', '.join(listed) or 'void'})"]),
+        passes_structs=bool(records),
+        passes_floats=any(each.has_floats for each in types),
+        may_be_packed={
+            r.offset: writer.may_be_packed[r.offset] for r in records if r.offset in writer.may_be_packed
+        },
+    )
 
 
 class _Writer:
-    def __init__(self) -> None:
+    def __init__(self, packed: Container[int]) -> None:
         self.declarations: list[str] = []
-        self._records: dict[int, _Type | None] = {}  # None while being written, or if that failed
+        self.may_be_packed: dict[int, str] = {}
+        self._packed = packed
+        self._records: dict[tuple[Any, int], _Type | str] = {}  # or why it cannot be declared
         self._tags: set[str] = set()
 
     def type_of(self, owner: Any, *, pointed_to: bool = False) -> _Type:
         """The type that the entry `owner` refers to."""
-        if "DW_AT_type" not in owner.attributes:
+        entry = type_entry(owner)
+        if entry is None:
             return _VOID
-        entry = owner.get_DIE_from_attribute("DW_AT_type")
         if entry.tag == "DW_TAG_const_type":
             inner = self.type_of(entry, pointed_to=pointed_to)
             if inner.text.endswith("*"):
                 return inner._replace(text=f"{inner.text}const") if pointed_to else inner
             is_plain = pointed_to and not re.search(r"^const [^*]*$|\*const$", inner.text)
             return inner._replace(text=f"const {inner.text}") if is_plain else inner
-        if entry.tag in _TRANSPARENT:
+        if entry.tag in TRANSPARENT:
             return self.type_of(entry, pointed_to=pointed_to)
         if entry.tag in _POINTERS:
             size = entry.cu["address_size"]
@@ -108,60 +130,137 @@ class _Writer:
             if entry.tag == "DW_TAG_enumeration_type" and "DW_AT_type" in entry.attributes:
                 return self.type_of(entry)
             return _scalar(entry)
-        except _InexpressibleError:
+        except InexpressibleError:
             if pointed_to:
                 return _VOID
             raise
 
     def _array(self, entry: Any) -> _Type:
         if "DW_AT_GNU_vector" in entry.attributes:
-            raise _InexpressibleError
+            raise InexpressibleError("a vector")
         element, bounds, total = self.type_of(entry), "", 1
         for dimension in children(entry):
-            count = _number(dimension, "DW_AT_count") or _number(dimension, "DW_AT_upper_bound", -1) + 1
+            count = number(dimension, "DW_AT_count") or number(dimension, "DW_AT_upper_bound", -1) + 1
             if count <= 0:
-                raise _InexpressibleError
+                raise InexpressibleError("an array of unknown length")
             bounds, total = f"{bounds}[{count}]", total * count
-        return _Type(element.text, element.size * total, element.align, bounds + element.bounds)
+        return _Type(
+            element.text,
+            element.size * total,
+            element.align,
+            bounds + element.bounds,
+            has_floats=element.has_floats,
+        )
 
     def _record(self, entry: Any, name: str) -> _Type:
-        if entry.offset not in self._records:
-            self._records[entry.offset] = None
-            self._records[entry.offset] = self._declare_record(entry, name)
-        record = self._records[entry.offset]
-        if record is None:
-            raise _InexpressibleError
+        key = entry.stream, entry.offset  # type units have a section of their own
+        if key not in self._records:
+            self._records[key] = f"{name or 'a struct'}, which holds itself"
+            try:
+                self._records[key] = self._declare_record(entry, name)
+            except InexpressibleError as error:
+                self._records[key] = str(error)
+        record = self._records[key]
+        if isinstance(record, str):
+            raise InexpressibleError(record)
         return record
 
-    def _declare_record(self, entry: Any, name: str) -> _Type:
-        """Only if C's natural layout of the members is the layout that DWARF gives."""
-        keyword, end, align = _RECORDS[entry.tag], 0, 1
-        members: list[str] = []
+    def _members(self, entry: Any, name: str) -> list[_Member]:
+        members: list[_Member] = []
         for child in children(entry):
-            if child.tag == "DW_TAG_inheritance" or "DW_AT_bit_size" in child.attributes:
-                raise _InexpressibleError
-            if child.tag == "DW_TAG_member" and "DW_AT_declaration" not in child.attributes:
-                member = self.type_of(child)
-                offset = 0 if keyword == "union" else end + -end % member.align
-                if offset != _number(child, "DW_AT_data_member_location"):
-                    raise _InexpressibleError
-                end, align = max(end, offset + member.size), max(align, member.align)
-                members.append(member.declare(_name(child) or f"member{len(members)}") + ";")
-        size = end + -end % align
-        if not members or size != _number(entry, "DW_AT_byte_size"):
-            raise _InexpressibleError
+            is_base = child.tag == "DW_TAG_inheritance"
+            if "DW_AT_bit_size" in child.attributes:
+                raise InexpressibleError(f"a struct with bit-fields ({name})")
+            if is_base and number(child, "DW_AT_virtuality"):
+                raise InexpressibleError(f"a class with a virtual base ({name})")
+            if is_base and _is_empty(underlying(child)):
+                continue
+            if is_base or _is_field(child):
+                label = "" if is_base else _name(child) or f"member{len(members)}"
+                members.append(
+                    _Member(label, self.type_of(child), _offset(child), number(child, "DW_AT_alignment"))
+                )
+        return members
+
+    def _declare_record(self, entry: Any, name: str) -> _Type:
+        """Only if C lays the members out as DWARF does, either naturally or packed."""
+        keyword = _RECORDS[entry.tag]
+        members = self._members(entry, name or keyword)
+        if not members:
+            problem = "an undefined" if number(entry, "DW_AT_declaration") else "an empty"
+            raise InexpressibleError(f"{problem} class ({name or keyword})")
+        names = [each for member in members for each in ([member.name] if member.name else member.type.names)]
+        natural = [max(member.type.align, member.stated_align) for member in members]
+        packings = [[m.stated_align or min(m.type.align, limit) for m in members] for limit in _PACKINGS]
+        fitting = [aligns for aligns in (natural, *packings) if _fits(entry, members, aligns)]
+        if not fitting or len(set(names)) < len(names):
+            raise InexpressibleError(f"a type that C would lay out differently ({name or keyword})")
         tag = name if name and name not in self._tags else f"{name or keyword}_{len(self._tags)}"
         self._tags.add(tag)
-        self.declarations.append(f"{keyword} {tag} {{ {' '.join(members)} }};")
-        return _Type(f"{keyword} {tag}", size, align)
+        aligns, pair = fitting[0], 2 * entry.cu["address_size"]
+        if max(aligns) >= pair and (looser := [each for each in fitting if max(each) < pair]):
+            self.may_be_packed[entry.offset] = f"{keyword} {tag}"
+            aligns = looser[0] if entry.offset in self._packed else aligns
+        is_packed = any(align < member.type.align for member, align in zip(members, aligns, strict=True))
+        whole = max(number(entry, "DW_AT_alignment"), *aligns)
+        attributes = ["packed"] * is_packed + [f"aligned({whole})"] * (whole > max(aligns))
+        attributes += ["non_trivial"] * _has_non_trivial_part(entry)
+        body = " ".join(
+            f"_Alignas({align}) " * (align > (1 if is_packed else member.type.align))
+            + f"{member.type.declare(member.name).rstrip()};"
+            for member, align in zip(members, aligns, strict=True)
+        )
+        marks = f"__attribute__(({', '.join(attributes)})) " if attributes else ""
+        self.declarations.append(f"{keyword} {marks}{tag} {{ {body} }};")
+        size, has_floats = number(entry, "DW_AT_byte_size"), any(each.type.has_floats for each in members)
+        return _Type(f"{keyword} {tag}", size, whole, names=frozenset(names), has_floats=has_floats)
+
+
+def _fits(record: Any, members: Sequence[_Member], aligns: Sequence[int]) -> bool:
+    end = 0
+    for member, align in zip(members, aligns, strict=True):
+        if member.offset != (0 if record.tag == "DW_TAG_union_type" else round_up(end, align)):
+            return False
+        end = max(end, member.offset + member.type.size)
+    return round_up(end, max(number(record, "DW_AT_alignment"), *aligns)) == number(record, "DW_AT_byte_size")
+
+
+def _offset(member: Any) -> int:
+    """DWARF 2 gives it as an expression: one operator and a ULEB128 number."""
+    location = member.attributes.get("DW_AT_data_member_location")
+    if location and isinstance(location.value, list) and location.value[0] == _PLUS_UCONST:
+        return sum((byte & 0x7F) << 7 * at for at, byte in enumerate(location.value[1:]))
+    return number(member, "DW_AT_data_member_location")
+
+
+def _is_field(entry: Any) -> bool:
+    return entry.tag == "DW_TAG_member" and "DW_AT_declaration" not in entry.attributes
+
+
+def _bases(record: Any) -> list[Any]:
+    return [underlying(child) for child in children(record) if child.tag == "DW_TAG_inheritance"]
+
+
+def _is_empty(record: Any) -> bool:
+    has_fields = number(record, "DW_AT_declaration") or any(map(_is_field, children(record)))
+    return not has_fields and all(map(_is_empty, _bases(record)))
+
+
+def _has_non_trivial_part(record: Any) -> bool:
+    """An empty base is left out of the declaration, so it cannot pass this on by itself as a member does."""
+    return is_non_trivial(record) or any(
+        _has_non_trivial_part(base) for base in _bases(record) if _is_empty(base)
+    )
 
 
 def _scalar(entry: Any) -> _Type:
-    size, name = _number(entry, "DW_AT_byte_size"), _name(entry)
-    encoding = _SIGNED if entry.tag == "DW_TAG_enumeration_type" else _number(entry, "DW_AT_encoding")
+    size, name = number(entry, "DW_AT_byte_size"), _name(entry)
+    encoding = _SIGNED if entry.tag == "DW_TAG_enumeration_type" else number(entry, "DW_AT_encoding")
     integers = _INTEGERS if entry.cu["address_size"] == 8 else _INTEGERS_32
     if encoding == _FLOAT and size in _FLOATS:
         text = name if name in ("__bf16", "__fp16") else _FLOATS[size]
+    elif encoding in (_SIGNED, _UNSIGNED) and size == 16:
+        text = "__int128" if encoding == _SIGNED else "unsigned __int128"
     elif encoding == _BOOLEAN or name == "char":
         text = "_Bool" if encoding == _BOOLEAN else name
     elif encoding in (_SIGNED, _SIGNED_CHAR) and size in integers:
@@ -169,20 +268,10 @@ def _scalar(entry: Any) -> _Type:
     elif encoding in (_UNSIGNED, _UNSIGNED_CHAR, _UTF) and size in integers:
         text = f"unsigned {integers[size]}"
     else:
-        raise _InexpressibleError
-    return _Type(text, size, max(size, 1))
+        raise InexpressibleError(f"the type {name or entry.tag}")
+    return _Type(text, size, max(size, 1), has_floats=encoding == _FLOAT)
 
 
 def _name(entry: Any) -> str:
     """The entry's name as a C identifier; empty if it has none."""
-    name = entry.attributes.get("DW_AT_name")
-    return (
-        re.sub(r"\W+", "_", name.value.decode(errors="replace").partition("<")[0], flags=re.ASCII)
-        if name
-        else ""
-    )
-
-
-def _number(entry: Any, attribute: str, default: int = 0) -> int:
-    found = entry.attributes.get(attribute)
-    return found.value if found and isinstance(found.value, int) else default
+    return re.sub(r"\W+", "_", plain_name(entry).decode(errors="replace"), flags=re.ASCII)

@@ -84,6 +84,8 @@ class DynamicLinker:
                 self._apply(android_relocations(file, section))
             elif section.type in (elf.SHT_RELR, elf.SHT_ANDROID_RELR):
                 self._rebase(relr_offsets(file, section), None)
+            else:
+                file.refuse_if_relocations(section)
         if (file.symbols.named("__libc_malloc") & file.symbols.is_defined).any():
             self._redirect_c_library()
 

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
+from armsim.loader import crel
 from armsim.loader.elf_classes import ELF32, ELF64, REL32, RELOCATION, SYMBOL
 
 ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
@@ -23,6 +24,8 @@ SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOBITS, SHT_DYNSYM = 1, 2, 3
 SHT_INIT_ARRAY, SHT_SYMTAB_SHNDX, SHT_RELR = 14, 18, 19
 SHT_ANDROID_RELA, SHT_ANDROID_RELR, SHT_GNU_VERSYM = 0x60000002, 0x6FFFFF00, 0x6FFFFFFF
 SHT_REL, SHT_ANDROID_REL, SHT_ARM_EXIDX, SHT_ARM_ATTRIBUTES = 9, 0x60000001, 0x70000001, 0x70000003
+SHT_CREL = 0x40000014
+SHF_INFO_LINK = 0x40
 SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_GROUP, SHF_TLS, SHF_COMPRESSED = 1, 2, 4, 0x200, 0x400, 0x800
 SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, 0xFFF1, 0xFFF2, 0xFFFF
 STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
@@ -199,7 +202,14 @@ class ElfFile:
         return np.frombuffer(data, row, len(data) // row.itemsize)
 
     def relocations(self, section: Section) -> Table:
-        """32-bit Arm keeps each addend at the place, so those here are zero."""
+        """The addends are zero unless the section `has_addends`."""
+        if section.type == SHT_CREL:
+            try:
+                return np.array(
+                    crel.decode(self.contents(section), 8 * self.architecture.pointer_bytes), RELOCATION
+                )
+            except ValueError:
+                raise self.damaged("its CREL relocations are cut short") from None
         if section.type != SHT_REL:
             return self.table(section, RELOCATION)
         stored = self.table(section, REL32)
@@ -211,12 +221,37 @@ class ElfFile:
         )
         return rows
 
+    def has_addends(self, section: Section) -> bool:
+        """Whether the relocations hold their addends. 32-bit Arm usually keeps each at the place."""
+        return (
+            crel.has_addends(self.contents(section)) if section.type == SHT_CREL else section.type == SHT_RELA
+        )
+
+    def refuse_if_relocations(self, section: Section) -> None:
+        """For a section that is not going to be applied: skipping relocations would leave wrong code."""
+        name = self.section_name(section)
+        is_named_so = name.startswith((".rel.", ".rela.", ".relr.", ".crel.")) and section.type > SHT_STRTAB
+        is_linked_so = section.flags & SHF_INFO_LINK and section.link and section.info
+        if section.size and (section.type in (SHT_REL, SHT_CREL) or is_named_so or is_linked_so):
+            raise ArmsimError(
+                f"{self.origin} keeps relocations in {name}, a section of type {section.type:#x}, in a form "
+                "that armsim does not read. Build it with the toolchain's usual relocation format."
+            )
+
     @cached_property
     def relocation_sections(self) -> list[Section]:
         kind = SHT_RELA if self.elf_class is ELF64 else SHT_REL
         if self.elf_class is ELF32 and any(section.type == SHT_RELA for section in self.sections):
             raise ArmsimError(f"{self.origin} is 32-bit code with RELA relocations. Build it with REL ones.")
-        return [section for section in self.sections if section.type == kind]
+        found = []
+        for section in self.sections:
+            if section.type == kind or (
+                section.type == SHT_CREL and (kind == SHT_REL or self.has_addends(section))
+            ):
+                found.append(section)
+            else:
+                self.refuse_if_relocations(section)
+        return found
 
     @cached_property
     def loads(self) -> list[ProgramHeader]:

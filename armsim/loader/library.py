@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from armsim.calling.platforms import LINUX
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.isa.architecture import Architecture
 from armsim.loader import elf
@@ -18,6 +19,7 @@ from armsim.loader.image import Image
 from armsim.loader.inputs import Input, open_input
 from armsim.loader.linker import link
 from armsim.loader.module import Module
+from armsim.loader.register_use import register_use
 from armsim.loader.symbols import CodeRun, FunctionSymbol
 from armsim.loader.targets import Target, choose_target
 
@@ -157,9 +159,29 @@ class Library:
         return self._module(symbol.file).functions.code_runs(symbol)
 
     def declared_prototype(self, symbol: FunctionSymbol) -> str | None:
-        """The C prototype that DWARF gives. A compiler's clone, such as f.isra.0, need not follow it."""
-        debug = None if "." in symbol.name else self._module(symbol.file).debug
-        return debug.prototype(symbol.position) if debug else None
+        """The C prototype that DWARF gives."""
+        return self._declaration(symbol)[0]
+
+    def why_undeclared(self, symbol: FunctionSymbol) -> str | None:
+        """A sentence on why the function's debug information gives no prototype; None if it has none."""
+        return self._declaration(symbol)[1]
+
+    def _declaration(self, symbol: FunctionSymbol) -> tuple[str | None, str | None]:
+        file, debug = symbol.file, self._module(symbol.file).debug
+        if debug is None:
+            is_moved = any(file.section_name(section) == ".gnu_debuglink" for section in file.sections)
+            return (
+                None,
+                "Its debug information was moved to a separate file: pass the unstripped file."
+                if is_moved
+                else None,
+            )
+        if "." in symbol.name:
+            return None, "It is a compiler's clone, which need not follow the prototype of its source."
+        platform = LINUX.for_target(self.architecture, self.attributes.hard_float)
+        return debug.prototype(
+            symbol, platform, lambda: register_use(self.code_runs(symbol), self.architecture)
+        )
 
     def _module(self, file: ElfFile) -> Module:
         if file not in self._modules:
@@ -206,7 +228,8 @@ class Library:
         choices = [symbol for is_minor, symbol in found if not is_minor] or [symbol for _, symbol in found]
         if len(choices) > 1:
             raise _ambiguous(hex(address), choices)
-        return replace(choices[0], thumb=True) if is_odd or address % 4 else choices[0]
+        is_thumb = is_odd or address % 4 or self.attributes.profile == "M"
+        return replace(choices[0], thumb=True) if is_thumb else choices[0]
 
     def _unknown(self, name: str) -> ArmsimError:
         problem = f"{self.title} has no function named {name}."

@@ -147,10 +147,14 @@ class FunctionIndex:
         ]
 
     def _is_thumb(self, position: int) -> bool:
-        """The state of the last symbol that has one. Only those of this section count."""
+        """The state of the last symbol of this section that has one.
+
+        Stripping removes the mapping symbols, and a function then says nothing of the code past its end.
+        """
         if self.file.architecture is Architecture.A64:
             return False
-        stated = self._function | (self._in_code & self._table.starting_with(b"$"))
+        mapping = self._in_code & self._table.starting_with(b"$")
+        stated = mapping | self._function & (mapping.any() | (position < self._positions + self._sizes))
         before = np.flatnonzero(stated & (self._positions <= position) & (position < self._limits))
         return bool(len(before) and self._table.is_thumb[before[self._positions[before].argmax()]])
 

@@ -71,6 +71,8 @@ class Program:
         symbol = self._library.find(name if isinstance(name, str) else int(name))
         prototype = prototype or self._library.declared_prototype(symbol)
         if prototype is None:
+            if cause := self._library.why_undeclared(symbol):
+                raise ArmsimError(f"{symbol.name} needs a prototype: pass one as C text. {cause}")
             raise ArmsimError(f"{symbol.name} has no prototype in its debug information: pass one as C text")
         return Function(self, symbol, prototype)
 

@@ -201,3 +201,12 @@ def test_files_that_do_not_belong_together_are_refused(build):
     for other, message in ((soft, "same -mfloat-abi"), (wide, "is AArch64")):
         with pytest.raises(ArmsimError, match=message):
             link([build.archive(f"{other.stem}.a", hard, other)], "f")
+
+
+def test_an_even_address_past_a_stripped_thumb_function_is_arm_code(build):
+    source = ".thumb; .global f; .type f, %function; f: nop; nop; bx lr; nop; .size f, 8; .arm; bx lr"
+    code = build.object("a.s", source, "--target=armv7a-linux-gnueabihf", cc=build.zig_cc)
+    build.zig("ld.lld", "-shared", "-s", code, "-o", "a.so")
+    library = open_library([build.folder / "a.so"])
+    start = library.find("f").address
+    assert [library.find(start + offset).thumb for offset in (0, 4, 8, 9)] == [True, True, False, True]

@@ -1,5 +1,10 @@
+import shlex
+from functools import partial
+
 import pytest
 
+import armsim
+from armsim.errors import ArmsimError
 from armsim.loader.library import open_library
 from tests.loader.support import GCC
 
@@ -69,7 +74,7 @@ def test_no_debug_information(build):
         (
             "a.c",
             "struct __attribute__((packed)) s { char c; int i; }; int f(const struct s *s, int (*g)(int))",
-            "int f(const void *s, void *g)",
+            "struct __attribute__((packed)) s { char c; int i; };\nint f(const struct s *s, void *g)",
         ),
         ("a.c", "struct s { int bits : 3; }; int f(struct s s)", None),
         ("a.cpp", "namespace n { int f(const double &x, bool); } int n::f(const double &x, bool)",
@@ -95,3 +100,67 @@ def test_a_sibling_link_that_points_backwards_ends_the_search(build):
     """
     library = open_library([build.object("a.s", source, "-g0")])
     assert library.declared_prototype(library.find("f")) is None
+
+
+TWINS = "int rows(int a) { return a * 4; }\nint cols(int b) { return b * 4; }\n"
+ARM_GCC = "arm-linux-gnueabihf-gcc"
+CREL = "-Wa,--crel,--allow-experimental-crel"
+ENCODINGS = [
+    *(("zig", f"{target} {flags}")
+      for target in ("", "--target=armv7a-linux-gnueabihf")
+      for flags in ("-gz", "zstd", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", CREL)),
+    *(pytest.param(cc, flags, marks=pytest.mark.outside)
+      for cc in (GCC, ARM_GCC)
+      for flags in ("-gz", "-gz=zlib-gnu", "-gsplit-dwarf", "-gsplit-dwarf -gdwarf-4", "-ffunction-sections",
+                    "-ffunction-sections -gsplit-dwarf", "-fdebug-types-section",
+                    "-fdebug-types-section -gdwarf-4")),
+]  # fmt: skip
+
+
+def compile_in_place(build, cc, flags, source):
+    """In the test's folder, where a .dwo file stays."""
+    build.file("a.c", source)
+    command = shlex.split(build.zig_cc if cc == "zig" else cc)
+    build.run(*command, "-O2", "-g", "-fPIC", *flags.replace("zstd", "").split(), "-c", "a.c", "-o", "a.o")
+    if "zstd" in flags:
+        build.zig("ld.lld", "-r", "--compress-debug-sections=zstd", "a.o", "-o", "z.o")
+        (build.folder / "z.o").replace(build.folder / "a.o")
+    return build.folder / "a.o"
+
+
+@pytest.mark.parametrize(("cc", "flags"), ENCODINGS)
+def test_every_encoding_keeps_prototypes_and_lines_even_of_folded_functions(build, cc, flags):
+    path = compile_in_place(
+        build, cc, flags, TWINS + "struct s { int i; }; int get(struct s *p) { return p->i; }"
+    )
+    linker = (
+        partial(build.zig, "ld.lld") if cc == "zig" else partial(build.run, cc, "-nostdlib", *flags.split())
+    )
+    linker("-shared", path, "-o", "a.so")
+    for each in (path, build.folder / "a.so"):
+        library = open_library([each])
+        expected = ["int rows(int a)", "int cols(int b)", "struct s { int i; };\nint get(struct s *p)"]
+        for line, name in enumerate(("rows", "cols", "get"), 1):
+            symbol = library.find(name)
+            assert library.why_undeclared(symbol) is None
+            assert library.declared_prototype(symbol) == expected[line - 1]
+            image, entry = library.link(symbol)
+            assert image.locate(entry & ~1).line == line
+
+
+def test_a_lost_or_stale_dwo_file_is_named(build):
+    path = compile_in_place(build, "zig", "-gsplit-dwarf", TWINS)
+    old = build.file("old.o", path.read_bytes())
+    compile_in_place(build, "zig", "-gsplit-dwarf", TWINS.replace("int a", "char a"))
+    with pytest.raises(ArmsimError, match=r"a\.dwo, which is from another build"):
+        armsim.load(old).function("rows")
+    (build.folder / "a.dwo").unlink()
+    with pytest.raises(ArmsimError, match=r"a\.dwo, which is missing"):
+        armsim.load(path).function("rows")
+    assert locations(path, "cols")[0].line == 2
+
+
+def test_damage_is_named(build):
+    path = build.object("a.s", ".global f; f: ret\n.section .debug_info\n.word 99, 99, 99", "-g0")
+    with pytest.raises(ArmsimError, match="debug information is damaged"):
+        armsim.load(path).function("f")

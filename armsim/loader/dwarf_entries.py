@@ -1,0 +1,69 @@
+"""Small questions about DWARF entries."""
+
+from collections.abc import Iterator
+from typing import Any
+
+TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type")
+_ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
+
+
+class InexpressibleError(Exception):
+    """The message names a type that a prototype cannot declare."""
+
+
+def children(parent: Any) -> Iterator[Any]:
+    """Unlike iter_children, this only moves forwards, so a damaged sibling link cannot make it loop."""
+    offset, depth = parent.offset + parent.size, int(parent.has_children)
+    while depth:
+        entry = parent.cu.get_DIE_from_refaddr(offset)
+        offset += entry.size
+        if entry.is_null():
+            depth -= 1
+            continue
+        if depth == 1:
+            yield entry
+        if "DW_AT_sibling" in entry.attributes:
+            offset = max(offset, entry.get_DIE_from_attribute("DW_AT_sibling").offset)
+        elif entry.has_children:
+            depth += 1
+
+
+def origins(entry: Any) -> list[Any]:
+    """The entry, then those that it is an instance or the definition of."""
+    link = next((name for name in _ORIGINS if name in entry.attributes), None)
+    return [entry, *origins(entry.get_DIE_from_attribute(link))] if link else [entry]
+
+
+def type_entry(owner: Any) -> Any:
+    """None for void. A stub for a type in a type unit leads on to that type."""
+    if "DW_AT_type" not in owner.attributes:
+        return None
+    entry = _follow(owner, "DW_AT_type")
+    return _follow(entry, "DW_AT_signature") if "DW_AT_signature" in entry.attributes else entry
+
+
+def _follow(entry: Any, attribute: str) -> Any:
+    """pyelftools looks for type units only in .debug_types, but DWARF 5 has them in .debug_info."""
+    link = entry.attributes[attribute]
+    if link.form == "DW_FORM_ref_sig8":
+        for unit in entry.dwarfinfo.iter_CUs():
+            if unit.header.get("type_signature") == link.value:
+                return unit.get_DIE_from_refaddr(unit.cu_offset + unit["type_offset"])
+    return entry.get_DIE_from_attribute(attribute)
+
+
+def underlying(owner: Any) -> Any:
+    """The type of `owner` without typedefs and qualifiers."""
+    entry = type_entry(owner)
+    return underlying(entry) if entry and entry.tag in (*TRANSPARENT, "DW_TAG_const_type") else entry
+
+
+def plain_name(entry: Any) -> bytes:
+    """Without template arguments; empty if there is none."""
+    name = entry.attributes.get("DW_AT_name")
+    return bytes(name.value.partition(b"<")[0]) if name else b""
+
+
+def number(entry: Any, attribute: str, default: int = 0) -> int:
+    found = entry.attributes.get(attribute)
+    return found.value if found and isinstance(found.value, int) else default

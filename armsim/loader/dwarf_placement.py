@@ -1,0 +1,199 @@
+"""Chooses among the prototypes that a function's DWARF types allow.
+
+No compiler records that a struct is packed, and GCC does not record a `pcs` attribute, yet both move
+arguments. So each possibility is placed, and held against where DWARF says that the parameters are on entry,
+and then against the registers that the code uses.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import combinations
+from typing import Any, NamedTuple
+
+from elftools.dwarf.dwarf_expr import DWARFExprParser
+
+from armsim.calling import aapcs32, aapcs64
+from armsim.calling.aapcs64 import Location, Piece, Placement
+from armsim.calling.platforms import Platform
+from armsim.calling.prototype import parse_prototype
+from armsim.errors import ArmsimError
+from armsim.loader.dwarf_entries import children, number, origins
+from armsim.loader.dwarf_sections import DebugInfoError
+from armsim.loader.dwarf_types import Rendered, render_prototype
+from armsim.loader.register_use import RegisterUse
+
+_MAX_DOUBTFUL_STRUCTS = 6
+_CLANG_PCS = {0xC3: "aapcs", 0xC4: "aapcs-vfp"}
+_PLACED_AS_USUAL = {0, 1, 0xC9, 0xCA, *_CLANG_PCS}  # 0xc9 and 0xca are preserve_most and preserve_all
+_CALL_FRAME_CFA = [0x9C]
+_FIRST_V, _FIRST_S, _FIRST_D = 64, 64, 256  # DWARF's register numbers
+
+
+class _Candidate(NamedTuple):
+    text: str
+    pcs: str | None
+    placement: Placement
+
+
+class _Sighting(NamedTuple):
+    """On entry, byte `start` of a parameter is in this register, or at this offset from sp."""
+
+    parameter: int
+    start: int
+    bank: str
+    number: int
+
+
+def choose_prototype(
+    function: Any, entry: int, platform: Platform, register_use: Callable[[], RegisterUse]
+) -> str | None:
+    """None if DWARF lists no parameters, whatever the function takes."""
+    plain = render_prototype(function)
+    if plain is None:
+        return None
+    conventions = _conventions(function, plain, platform)
+    if not plain.passes_structs and len(conventions) == 1:
+        return _with_pcs(plain.text, conventions[0])
+    try:
+        candidates = list(_candidates(function, plain, conventions, platform))
+    except ArmsimError as error:
+        raise DebugInfoError(f"The prototype in its debug information cannot be used: {error}") from None
+    sightings = list(_sightings(function, entry, platform))
+    fitting = [each for each in candidates if all(_agrees(each.placement, seen) for seen in sightings)]
+    if not fitting and plain.passes_structs:
+        raise DebugInfoError(
+            "Its debug information has its arguments in other places than their types imply."
+        )
+    fitting = fitting or candidates
+    if len({each.placement for each in fitting}) > 1:
+        use = register_use()
+        fitting = [each for each in fitting if _suits(each.placement, use, platform)] or fitting
+    # Nearly all code follows its file's float ABI, so that stands unless there is evidence against it.
+    if len({each.placement for each in fitting if each.pcs == fitting[0].pcs}) > 1:
+        names = " or ".join(plain.may_be_packed.values())
+        raise DebugInfoError(
+            f"Its debug information does not say whether {names} is packed, which decides where it is passed."
+        )
+    return fitting[0].text
+
+
+def _conventions(function: Any, plain: Rendered, platform: Platform) -> list[str | None]:
+    stated = max(number(each, "DW_AT_calling_convention") for each in origins(function))
+    if stated not in _PLACED_AS_USUAL:
+        raise DebugInfoError(f"It does not follow the AAPCS: its DW_AT_calling_convention is {stated:#x}.")
+    if platform.pointer_bytes == 8:
+        return [None]
+    if stated in _CLANG_PCS:
+        return [_CLANG_PCS[stated]]
+    producer = function.cu.get_top_DIE().attributes.get("DW_AT_producer")
+    if not plain.passes_floats or (producer and b"clang" in producer.value):
+        return [None]
+    return [None, "aapcs" if platform.hard_float else "aapcs-vfp"]
+
+
+def _with_pcs(text: str, pcs: str | None) -> str:
+    return f'{text} __attribute__((pcs("{pcs}")))' if pcs else text
+
+
+def _candidates(
+    function: Any, plain: Rendered, conventions: Sequence[str | None], platform: Platform
+) -> Iterator[_Candidate]:
+    """The plainest comes first."""
+    doubtful = list(plain.may_be_packed)
+    if len(doubtful) > _MAX_DOUBTFUL_STRUCTS:
+        raise DebugInfoError(
+            f"Its debug information does not say which of {len(doubtful)} structs are packed."
+        )
+    place = aapcs64.place if platform.pointer_bytes == 8 else aapcs32.place
+    for pcs in conventions:
+        for count in range(len(doubtful) + 1):
+            for packed in combinations(doubtful, count):
+                text = _with_pcs((render_prototype(function, packed) or plain).text, pcs)
+                try:
+                    yield _Candidate(text, pcs, place(parse_prototype(text, platform)))
+                except ArmsimError:
+                    if pcs == conventions[0]:
+                        raise
+
+
+def _agrees(placement: Placement, seen: _Sighting) -> bool:
+    location = placement.arguments[seen.parameter]
+    if location.indirect:  # DWARF describes the copy, wherever that is
+        return True
+    for bank, place, start, stop in location.pieces:
+        if start <= seen.start < stop:
+            return (seen.bank, seen.number) == (bank, place + (seen.start - start) * (bank == "sp"))
+    return False
+
+
+def _suits(placement: Placement, use: RegisterUse, platform: Platform) -> bool:
+    """Code reads no argument that was not passed, and its result has to come from somewhere."""
+    is_32_bit = platform.pointer_bytes == 4
+
+    def registers(pieces: Sequence[Piece], per_register: int) -> set[tuple[str, int]]:
+        return {(bank, at // per_register if bank == "v" else at) for bank, at, _, _ in pieces}
+
+    result = placement.result or Location(())
+    passed = [piece for each in (*placement.arguments, *[result] * result.indirect) for piece in each.pieces]
+    given = registers(passed, 2 if is_32_bit else 1)
+    returned = set() if result.indirect else registers(result.pieces[:1], 1)
+    if any(offset >= placement.stack_size for offset in use.stack_read):
+        return False
+    return use.read_first <= given and (use.written is None or returned <= given | use.written)
+
+
+def _sightings(function: Any, entry: int, platform: Platform) -> Iterator[_Sighting]:
+    parser = DWARFExprParser(function.cu.structs)
+    frame_base = function.attributes.get("DW_AT_frame_base")
+    counts_from_entry = frame_base is not None and frame_base.value == _CALL_FRAME_CFA
+    chain = origins(function)
+    declared = next(each for each in chain if "DW_AT_abstract_origin" not in each.attributes)
+    order = [each.offset for each in children(declared) if each.tag == "DW_TAG_formal_parameter"]
+    for child in children(function):
+        if child.tag != "DW_TAG_formal_parameter" or "DW_AT_location" not in child.attributes:
+            continue
+        indexes = [order.index(each.offset) for each in origins(child) if each.offset in order]
+        expression, is_listed = _location_at(child, entry)
+        start, operations = 0, []
+        for operation in [*parser.parse_expr(expression), None] if indexes else ():
+            if operation is not None and operation.op_name == "DW_OP_bit_piece":
+                break
+            if operation is not None and operation.op_name != "DW_OP_piece":
+                operations.append(operation)
+                continue
+            if len(operations) == 1:
+                name, arguments = operations[0].op_name, operations[0].args
+                if name == "DW_OP_fbreg" and counts_from_entry and arguments[0] >= 0:
+                    yield _Sighting(indexes[0], start, "sp", arguments[0])
+                # A location that is not in a list may only hold once the prologue has run.
+                elif name.startswith("DW_OP_reg") and is_listed:
+                    register = arguments[0] if arguments else int(name.removeprefix("DW_OP_reg"))
+                    if place := _argument_register(register, platform):
+                        yield _Sighting(indexes[0], start, *place)
+            start, operations = start + (operation.args[0] if operation else 0), []
+
+
+def _location_at(parameter: Any, entry: int) -> tuple[list[int], bool]:
+    """The expression that holds on entry, and whether it is from a location list."""
+    value = parameter.attributes["DW_AT_location"].value
+    if isinstance(value, list):
+        return value, False
+    lists = parameter.dwarfinfo.location_lists()
+    base = number(parameter.cu.get_top_DIE(), "DW_AT_low_pc")
+    for item in lists.get_location_list_at_offset(value, parameter) if lists else ():
+        if hasattr(item, "base_address"):
+            base = item.base_address
+        elif (item.begin_offset + (0 if item.is_absolute else base)) & ~1 == entry:
+            return item.loc_expr, True
+    return [], False
+
+
+def _argument_register(register: int, platform: Platform) -> tuple[str, int] | None:
+    """As the bank and number of a Piece."""
+    if platform.pointer_bytes == 8:
+        banks = [("x", 0, 8, 1), ("v", _FIRST_V, 8, 1)]
+    else:
+        banks = [("x", 0, 4, 1), ("v", _FIRST_S, 16, 1), ("v", _FIRST_D, 8, 2)]
+    for bank, first, count, scale in banks:
+        if 0 <= register - first < count:
+            return bank, (register - first) * scale
+    return None
