@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 
-from armsim.loader import elf
+from armsim.isa.architecture import Architecture
 from armsim.loader.arm_relocations import far_jump
 from armsim.loader.elf import ElfFile
-from armsim.loader.elf_classes import REL32
 from armsim.loader.image import Region
 from armsim.loader.memory import Block, Memory
 
@@ -15,8 +14,8 @@ _SPACING = 12
 class Veneers:
     def __init__(self, memory: Memory, objects: Iterable[ElfFile]) -> None:
         """Room for one to each relocation is held back until all have been made."""
-        tables = (s for file in objects for s in file.sections if s.type == elf.SHT_REL)
-        room = _SPACING * sum(table.size // REL32.itemsize for table in tables)
+        files = (file for file in objects if file.architecture is Architecture.A32)
+        room = _SPACING * sum(len(file.relocations(s)) for file in files for s in file.relocation_sections)
         self._block = Block("veneers", memory.free_address(), room, executable=True)
         if room:
             memory.blocks.append(self._block)
