@@ -19,7 +19,7 @@ class CacheCounts:
 
     shape: CacheShape
     _totals: Any  # a LevelCounts
-    _groups: NDArray[np.int64]
+    _keys: NDArray[np.int64]  # see history.h
     _lines: NDArray[Any]
 
     @property
@@ -63,13 +63,22 @@ class CacheCounts:
 
     def line_misses(self, addresses: NDArray[np.int64]) -> NDArray[np.int64]:
         """The misses on the line of each address, with a last axis of MISS_CLASSES."""
-        if not len(self._groups):
-            return np.zeros((*addresses.shape, len(MISS_CLASSES)), np.int64)
-        groups, places = np.divmod(addresses // self.shape.line_bytes, lib.GROUP_LINES)
-        order = np.argsort(self._groups)
-        found = order[np.minimum(np.searchsorted(self._groups, groups, sorter=order), len(order) - 1)]
-        misses = self._lines["misses"][found * lib.GROUP_LINES + places]
-        return np.where((self._groups[found] == groups)[..., None], misses, 0).astype(np.int64)
+        lines = addresses // self.shape.line_bytes
+        groups, places = np.divmod(lines, lib.GROUP_LINES)
+        group = self._index_of(groups)
+        # Group 0 holds no lines, so a line that was never met gets its first record, which counts nothing.
+        records = np.where(group > 0, group * lib.GROUP_LINES + places, 0)
+        if len(self._keys) > lib.MAX_GROUPS:
+            alone = self._index_of(~lines)
+            records = np.where(alone > 0, len(self._lines) - len(self._keys) + alone, records)
+        misses: NDArray[np.int64] = self._lines["misses"][records].astype(np.int64)
+        return misses
+
+    def _index_of(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
+        """0 for a key that is not there."""
+        order = np.argsort(self._keys, kind="stable")
+        found = order[np.searchsorted(self._keys, keys, "right", order) - 1]
+        return np.where(self._keys[found] == keys, found, 0)
 
     def __repr__(self) -> str:
         return f"CacheCounts(accesses={self.accesses}, misses={self.misses})"

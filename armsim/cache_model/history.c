@@ -3,66 +3,76 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint32_t *group_entry(const History *history, uint64_t group) {
-    uint32_t mask = 2 * history->group_room - 1, slot = (group * 0x9e3779b97f4a7c15u >> 32) & mask;
-    while (history->table[slot] && history->groups[history->table[slot]] != group)
+enum { MAX_KEYS = 1 << 30 };
+
+size_t history_records(uint32_t keys) {
+    return keys <= MAX_GROUPS ? (size_t)keys * GROUP_LINES : (size_t)MAX_GROUPS * (GROUP_LINES - 1) + keys;
+}
+
+static uint32_t *key_entry(const History *history, uint64_t key) {
+    uint32_t mask = 2 * history->key_room - 1, slot = (key * 0x9e3779b97f4a7c15u >> 32) & mask;
+    while (history->table[slot] && history->keys[history->table[slot]] != key)
         slot = (slot + 1) & mask;
     return &history->table[slot];
 }
 
 static bool grow_history(History *history, uint32_t room) {
-    if (room > UINT32_MAX / GROUP_LINES)
-        return false;
-    LineRecord *records = realloc(history->records, sizeof *records * GROUP_LINES * room);
+    LineRecord *records = realloc(history->records, sizeof *records * history_records(room));
     history->records = records ? records : history->records;
-    uint64_t *groups = realloc(history->groups, sizeof *groups * room);
-    history->groups = groups ? groups : history->groups;
-    uint32_t *table = records && groups ? calloc(2 * (size_t)room, sizeof *table) : NULL;
+    uint64_t *keys = realloc(history->keys, sizeof *keys * room);
+    history->keys = keys ? keys : history->keys;
+    uint32_t *table = records && keys ? calloc(2 * (size_t)room, sizeof *table) : NULL;
     if (!table)
         return false;
     free(history->table);
     history->table = table;
-    history->group_room = room;
-    for (uint32_t index = 1; index < history->group_count; index++)
-        *group_entry(history, groups[index]) = index;
+    history->key_room = room;
+    for (uint32_t index = 1; index < history->key_count; index++)
+        *key_entry(history, keys[index]) = index;
     return true;
 }
 
-static uint32_t add_group(History *history, uint64_t group) {
-    uint32_t index = history->group_count++;
-    history->groups[index] = group;
-    memset(&history->records[index * GROUP_LINES], 0, GROUP_LINES * sizeof(LineRecord));
-    return index;
+// Gives the first of its records.
+static uint32_t add_key(History *history, uint64_t key) {
+    uint32_t index = history->key_count++;
+    size_t first = history_records(index);
+    history->keys[index] = key;
+    *key_entry(history, key) = index;
+    memset(&history->records[first], 0, (history_records(index + 1) - first) * sizeof(LineRecord));
+    return first;
 }
 
 bool history_open(History *history, uint32_t capacity) {
     history->capacity = capacity;
+    history->key_limit = MAX_KEYS;
     if (!grow_history(history, 16))
         return false;
-    add_group(history, 0);
+    add_key(history, 0);
     return true;
 }
 
 void history_close(History *history) {
     free(history->records);
-    free(history->groups);
+    free(history->keys);
     free(history->table);
 }
 
-static OUT_OF_LINE uint32_t first_meeting(History *history, uint64_t line) {
-    if (history->group_count == history->group_room &&
-        (history->exhausted || !grow_history(history, 2 * history->group_room))) {
+static OUT_OF_LINE uint32_t find_outside_groups(History *history, uint64_t line) {
+    bool alone = history->key_count >= MAX_GROUPS;
+    uint32_t index = alone ? *key_entry(history, ~line) : 0;
+    if (index)
+        return history_records(index);
+    if (history->exhausted || history->key_count >= history->key_limit ||
+        (history->key_count == history->key_room && !grow_history(history, 2 * history->key_room))) {
         history->exhausted = true;
         return 1; // a spare record, so that callers need no check
     }
-    uint32_t index = add_group(history, line / GROUP_LINES);
-    *group_entry(history, line / GROUP_LINES) = index;
-    return index * GROUP_LINES + line % GROUP_LINES;
+    return alone ? add_key(history, ~line) : add_key(history, line / GROUP_LINES) + line % GROUP_LINES;
 }
 
 uint32_t history_find(History *history, uint64_t line) {
-    uint32_t index = *group_entry(history, line / GROUP_LINES);
-    return index ? index * GROUP_LINES + line % GROUP_LINES : first_meeting(history, line);
+    uint32_t index = *key_entry(history, line / GROUP_LINES);
+    return index ? index * GROUP_LINES + line % GROUP_LINES : find_outside_groups(history, line);
 }
 
 static void unlink_record(LineRecord *records, const LineRecord *record) {
@@ -91,7 +101,7 @@ void history_touch(History *history, uint32_t index) {
 }
 
 void history_clear_counts(History *history) {
-    for (size_t index = 0; index < (size_t)history->group_count * GROUP_LINES; index++) {
+    for (size_t index = 0; index < history_records(history->key_count); index++) {
         history->records[index].accesses = 0;
         memset(history->records[index].misses, 0, sizeof history->records[index].misses);
     }

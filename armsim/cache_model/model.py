@@ -30,20 +30,36 @@ class CacheModel:
         lib.hierarchy_stop_counting(self.native)
         lib.hierarchy_start_counting(self.native, cycle)
 
-    def counts(self) -> MemoryCounts:
+    def limit_lines(self, lines: int) -> None:
+        """Let each level keep records of about so many separate lines, and no more."""
+        for name in self.machine.caches:
+            history = self.native.levels[LEVELS[name]].history
+            history.key_limit = min(lines, 1 << 30)
+
+    @property
+    def is_past_limit(self) -> bool:
+        histories = (self.native.levels[LEVELS[name]].history for name in self.machine.caches)
+        return any(history.exhausted and history.key_count >= history.key_limit for history in histories)
+
+    def counts(self, *, by_line: bool = True) -> MemoryCounts:
+        """Without `by_line`, the records of single lines, which can be very many, are left out."""
         lib.hierarchy_stop_counting(self.native)
-        caches = {name: self._level_counts(name, shape) for name, shape in self.machine.caches.items()}
+        caches = {
+            name: self._level_counts(name, shape, by_line) for name, shape in self.machine.caches.items()
+        }
         return MemoryCounts(caches, copy_array(ffi.addressof(self.native.counts), "HierarchyCounts", 1)[0])
 
-    def _level_counts(self, name: str, shape: CacheShape) -> CacheCounts:
+    def _level_counts(self, name: str, shape: CacheShape, by_line: bool) -> CacheCounts:
         level = self.native.levels[LEVELS[name]]
         history = level.history
         if history.exhausted:
             raise ArmsimError(_NO_MEMORY)
         totals = copy_array(ffi.addressof(level.counts), "LevelCounts", 1)[0]
-        groups = copy_array(history.groups + 1, "uint64_t", history.group_count - 1)
-        lines = copy_array(history.records + lib.GROUP_LINES, "LineRecord", len(groups) * lib.GROUP_LINES)
-        return CacheCounts(shape, totals, groups, lines)
+        count = history.key_count if by_line else 1
+        keys = copy_array(history.keys, "uint64_t", count).view("int64")
+        return CacheCounts(
+            shape, totals, keys, copy_array(history.records, "LineRecord", lib.history_records(count))
+        )
 
     def _set_levels(self) -> None:
         machine, native = self.machine, self.native

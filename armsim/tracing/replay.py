@@ -2,6 +2,7 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,14 @@ from armsim.native import CData, ffi, lib
 from armsim.tracing.container import MAGIC, Description, TraceReader
 
 BLOCK_BYTES = 1 << 22
+# A record may touch many lines, and each costs memory. Only a trace of huge, scattered accesses passes this.
+FREE_LINES, LINES_PER_RECORD = 1 << 21, 2
+_MAINTENANCE = {
+    "4": "a copy-back (in Dinero III, a flush)",
+    "5": "an invalidation",
+    "c": "a copy-back",
+    "v": "an invalidation",
+}
 _GZIP = b"\x1f\x8b"
 
 
@@ -47,10 +56,12 @@ def replay(path: Path, machine: Machine, warm: bool) -> Replayed:
         model.start_counting(before)
         with _opened(path) as (file, start):
             if _is_ours(start):
-                _replay_chunks(state, TraceReader(file, str(path)))
+                _replay_chunks(state, model, TraceReader(file, str(path)), path)
             else:
-                _replay_text(state, gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file, path)
-    return Replayed(describe_trace(path), machine, warm, state.records - before, model.counts())
+                _replay_text(
+                    state, model, gzip.GzipFile(fileobj=file) if start.startswith(_GZIP) else file, path
+                )
+    return Replayed(describe_trace(path), machine, warm, state.records - before, model.counts(by_line=False))
 
 
 def _is_ours(start: bytes) -> bool:
@@ -70,10 +81,23 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, bytes]]:
         raise ArmsimError(f"cannot read {path}: {error.strerror or error}. Check the path.") from None
 
 
-def _replay_chunks(state: CData, reader: TraceReader) -> None:
+@contextmanager
+def _bounded(model: CacheModel, records: int, path: Path) -> Iterator[None]:
+    """For a stretch of the trace at whose end `records` will have been replayed."""
+    model.limit_lines(FREE_LINES + LINES_PER_RECORD * records)
+    yield
+    if model.is_past_limit:
+        raise ArmsimError(
+            f"{path} touches too many separate cache lines: the limit is {FREE_LINES:,}, and "
+            f"{LINES_PER_RECORD} more for each record. Check its sizes, or replay a part of it."
+        )
+
+
+def _replay_chunks(state: CData, model: CacheModel, reader: TraceReader, path: Path) -> None:
     for data, records in reader.chunks():
-        if not lib.replay_chunk(state, data, len(data), records):
-            raise reader.damaged()
+        with _bounded(model, state.records + records, path):
+            if not lib.replay_chunk(state, data, len(data), records):
+                raise reader.damaged()
 
 
 def _utf8_blocks(file: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
@@ -89,19 +113,31 @@ def _utf8_blocks(file: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
         yield text.encode()
 
 
-def _replay_text(state: CData, file: BinaryIO | BufferedIOBase, path: Path) -> None:
+def _replay_text(state: CData, model: CacheModel, file: BinaryIO | BufferedIOBase, path: Path) -> None:
     before, lines, rest, blocks = state.records, 0, b"", _utf8_blocks(file)
     while (block := next(blocks, b"")) or rest:
         text = rest + block
         # The last line needs no newline, and an endless one is no trace.
         end = text.rfind(b"\n") + 1 if block and len(rest) < BLOCK_BYTES else len(text := text + b"\n")
-        bad = lib.replay_text(state, text, end)
+        count = text.count(b"\n", 0, end)
+        with _bounded(model, state.records + count, path):
+            bad = lib.replay_text(state, text, end)
         if bad < end:
             number, line = lines + text.count(b"\n", 0, bad) + 1, text[bad : bad + 40].partition(b"\n")[0]
-            raise ArmsimError(
-                f"{path}:{number}: {line.decode(errors='replace').strip()!r} is no whole record. "
-                "armsim reads its own traces, Dinero's (`0 7ffe10`) and Valgrind lackey's (` L 7ffe10,8`)."
-            )
-        lines, rest = lines + text.count(b"\n", 0, end), text[end:]
+            raise ArmsimError(f"{path}:{number}: {_complaint(line.decode(errors='replace').strip())}")
+        lines, rest = lines + count, text[end:]
     if state.records == before:
         raise ArmsimError(f"{path} holds no trace records. For lackey, pass --trace-mem=yes.")
+
+
+def _complaint(line: str) -> str:
+    label = re.match(r"(?:0x)?0*(\w)\s+[\da-f]", line.lower())
+    if label and label[1] in _MAINTENANCE:
+        return (
+            f"{line!r} is Dinero's record for {_MAINTENANCE[label[1]]}, and armsim does not model cache "
+            "maintenance. Remove such records, or split the trace at them."
+        )
+    return (
+        f"{line!r} is no whole record. "
+        "armsim reads its own traces, Dinero's (`0 7ffe10`) and Valgrind lackey's (` L 7ffe10,8`)."
+    )

@@ -23,24 +23,34 @@ static const char *read_digits(const char *at, unsigned base, uint64_t *number) 
     }
 }
 
+// Dinero numbers its kinds of access, or letters them in either case in its extended form. It counts a
+// miscellaneous access, 3 or m, as a read. Lackey's capitals are told apart by the comma before their size.
 static bool replay_line(Replay *replay, const char *at) {
-    // Dinero numbers its kinds, or letters them in its extended form; lackey uses capitals.
-    static const char KINDS[] = "2iI0rL1wSM";
-    static const uint8_t TRANSFERS[] = {TRANSFER_NONE, TRANSFER_LOAD, TRANSFER_STORE, TRANSFER_MODIFY};
-    char label = *at++;
-    const char *kind = label ? strchr(KINDS, label) : NULL;
-    uint64_t address, size = 1;
-    if (!kind || after_blanks(at) == at || !(at = read_digits(after_blanks(at), 16, &address)))
+    static const char DINERO[] = "rwim", LACKEY[] = "LSIM";
+    static const uint8_t TRANSFERS[] = {TRANSFER_LOAD, TRANSFER_STORE, TRANSFER_NONE, TRANSFER_MODIFY};
+    char label = *at;
+    bool numbered = label >= '0' && label <= '9', capital = label >= 'A' && label <= 'Z';
+    uint64_t kind = 0, address, size = 1;
+    at = numbered ? read_digits(at, 16, &kind) : at + 1;
+    if (!at || after_blanks(at) == at || !(at = read_digits(after_blanks(at), 16, &address)))
         return false;
+    bool is_lackey = capital && *at == ',';
+    if (!numbered) {
+        const char *labels = is_lackey ? LACKEY : DINERO;
+        const char *found = memchr(labels, capital && !is_lackey ? label | 32 : label, sizeof TRANSFERS);
+        if (!found)
+            return false;
+        kind = found - labels;
+    }
     if (*at == ',')
         at = read_digits(at + 1, 10, &size);
-    else if (label >= 'a' && *after_blanks(at) != '\n')
+    else if (capital || (!numbered && *after_blanks(at) != '\n'))
         at = read_digits(after_blanks(at), 16, &size);
-    else if (label >= 'A' && label <= 'Z')
+    if (kind >= sizeof TRANSFERS || !at || (*at != '\n' && after_blanks(at) == at) || !size ||
+        size > MAX_TRACED_BYTES)
         return false;
-    if (!at || (*at != '\n' && after_blanks(at) == at) || !size || size > MAX_TRACED_BYTES)
-        return false;
-    Access access = {address, size, TRANSFERS[(kind - KINDS) / 3], OWNER_OTHER, 1, false};
+    uint8_t transfer = TRANSFERS[kind] == TRANSFER_MODIFY && !is_lackey ? TRANSFER_LOAD : TRANSFERS[kind];
+    Access access = {address, size, transfer, OWNER_OTHER, 1, false};
     replay->pc = access.transfer == TRANSFER_NONE ? address : replay->pc;
     replay_record(replay, &access, replay->pc);
     return true;
@@ -50,7 +60,9 @@ size_t replay_text(Replay *replay, const char *text, size_t length) {
     for (const char *line = text, *end; (end = memchr(line, '\n', text + length - line)); line = end + 1) {
         const char *at = after_blanks(line);
         bool is_comment = at == end || *at == '#' || (at[0] == at[1] && (*at == '=' || *at == '-'));
-        if (!is_comment && !replay_line(replay, at))
+        const History *history = &replay->memory->levels[LEVEL_L1D].history;
+        bool is_past_limit = history->exhausted && history->key_count >= history->key_limit;
+        if (is_past_limit || (!is_comment && !replay_line(replay, at)))
             return line - text;
     }
     return length;

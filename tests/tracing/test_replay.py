@@ -2,12 +2,14 @@ import gzip
 import random
 import re
 import subprocess
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 import armsim
 from armsim.machines.machine import select_machine
+from armsim.native import lib
 from armsim.tracing.replay import replay
 from tests.support import KERNELS, ROOT
 
@@ -100,6 +102,8 @@ def test_dinero_traces_match_a_reference_lru(tmp_path, seed):
         b"2 400\n0 1000\n1 1004\n0 103f\n0 1040",
         b"\xef\xbb\xbf# made by hand\r\n2 0x400\r\n\r\n0\t1000 a comment\r\n1 1004\r\n0 103F\r\n0 1040\r\n",
         b"2 400\r0 1000\r1 1004\r0 103f\r0 1040\r",
+        b"0x2 400\n3 1000\n01 1004\n0 103f\n3 1040\n",
+        b"I 400 4\nR 1000 4\nW 1004 4\nm 103f 1\nM 1040 1\n",
         b"i 400 4\nr 1000 4\nw 1004 4\nr 103f 2\n",
         b"==7== Lackey\nI  00000400,4\n L 00001000,8\n M 00001004,4\n S 0000103f,2\n==7== Exit code: 0\n",
         gzip.compress(b"2 400\n0 1000\n1 1004\n0 103f\n0 1040\n", mtime=0),
@@ -116,6 +120,11 @@ def test_the_ways_to_write_one_trace(tmp_path, data):
     [
         (b"", "no trace records"),
         (b"0 1000\n7 1000\n", "t:2: '7 1000'"),
+        (b"0 1000\n4 0\n", "t:2: .* a copy-back"),
+        (b"5 1000\n", "t:1: .* an invalidation"),
+        (b"C 0 0\n", "t:1: .* a copy-back"),
+        (b"v 1000 40\n", "t:1: .* an invalidation"),
+        (b"I  400\n", "t:1"),
         (b"0 1000\n0 10g0\n", "t:2"),
         (b" L 1000,8\n L 10", "t:2"),
         (b" L 1000,99999\n", "t:1"),
@@ -127,6 +136,37 @@ def test_bad_text_is_placed(tmp_path, data, message):
     (tmp_path / "t").write_bytes(data)
     with pytest.raises(armsim.ArmsimError, match=message):
         replay(tmp_path / "t", plain(), False)
+
+
+def test_a_miscellaneous_access_dirties_nothing_but_a_modify_does(tmp_path):
+    for record, writebacks in (("M {:x} 4\n", 0), ("3 {:x}\n", 0), ("M {:x},4\n", 1)):
+        (tmp_path / "t").write_text("".join(record.format(1024 * way) for way in range(3)))
+        assert replay(tmp_path / "t", plain(), False).memory.caches["L1D"].writebacks == writebacks
+
+
+def test_scattered_lines_are_counted_exactly_in_little_memory(asm):
+    pages = lib.MAX_GROUPS + 5000
+    body = (
+        "mov x3, #2; 2: mov x2, x1; mov x4, x0; 1: ldrb w5, [x2]; add x2, x2, #4096; subs x4, x4, #1; b.ne 1b"
+    )
+    kernel = asm(f"{body}; subs x3, x3, #1; b.ne 2b; mov x0, x1", "long f(long n, const void *data)")
+    run = kernel(pages, np.zeros(4096 * pages, np.uint8), cache="cold", prefetch=False)
+    l1 = run.caches["L1D"]
+    assert l1.miss_classes == {"compulsory": pages, "capacity": pages, "conflict": 0}
+    assert len(l1._lines) < lib.MAX_GROUPS * lib.GROUP_LINES + 6000
+    lines = run.value + 4096 * np.arange(pages)
+    assert (l1.line_misses(lines) == [1, 1, 0]).all() and not l1.line_misses(lines + 64).any()
+
+
+def test_a_trace_of_huge_scattered_accesses_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("armsim.tracing.replay.FREE_LINES", 0)
+    for size, outcome in (
+        (4, nullcontext()),
+        (4096, pytest.raises(armsim.ArmsimError, match="too many separate")),
+    ):
+        (tmp_path / "t").write_text("".join(f"r {page << 20:x} {size:x}\n" for page in range(40_000)))
+        with outcome:
+            assert replay(tmp_path / "t", plain(), False).records == 40_000
 
 
 HOST_PROGRAM = """
