@@ -21,13 +21,32 @@ def repository_root(folder: Path) -> Path:
 def render_sarif(results: Sequence[tuple[Finding, Path]], root: Path) -> dict[str, Any]:
     """Each finding comes with its input file, which is its location if it has no source line."""
     root = root.resolve()
-    rules = [{"id": rule, "shortDescription": {"text": text}} for rule, text in RULES.items()]
+    rules = [_rule(rule, text) for rule, text in RULES.items()]
     run = {
         "tool": {"driver": {"name": "armsim", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},
         "results": [_result(finding, file, root) for finding, file in results],
     }
     return {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
+
+
+def _rule(rule: str, summary: str) -> dict[str, Any]:
+    """GitHub requires all three texts."""
+    advice = (
+        f"{summary}. The alert's message gives the fix, and armsim's docs/rules.md explains {rule} with an "
+        f"example. If the code is meant to do this, pass --ignore {rule}:FUNCTION."
+    )
+    return {
+        "id": rule,
+        "shortDescription": _message(summary),
+        "fullDescription": _message(f"{summary}. armsim saw this as it ran the compiled code."),
+        "help": _message(advice),
+    }
+
+
+def _message(text: str) -> dict[str, str]:
+    """A single brace would start a placeholder (section 3.11.5)."""
+    return {"text": text.replace("{", "{{").replace("}", "}}")}
 
 
 def _result(finding: Finding, file: Path, root: Path) -> dict[str, Any]:
@@ -44,7 +63,7 @@ def _result(finding: Finding, file: Path, root: Path) -> dict[str, Any]:
         "ruleId": finding.rule,
         "ruleIndex": list(RULES).index(finding.rule),
         "level": finding.severity,
-        "message": {"text": "\n".join(filter(None, (finding.message, guilty, finding.mend)))},
+        "message": _message("\n".join(filter(None, (finding.message, guilty, finding.mend)))),
         "locations": [location],
         "occurrenceCount": finding.count,
     }

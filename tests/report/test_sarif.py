@@ -46,3 +46,13 @@ def test_the_root_is_the_nearest_repository(tmp_path):
     assert repository_root(folder) == tmp_path
     (tmp_path / "module" / ".git").write_text("gitdir: ../.git/modules/module")
     assert repository_root(folder) == tmp_path / "module"
+
+
+def test_braces_are_doubled_and_rules_have_the_texts_that_github_requires(tmp_path):
+    finding = Finding("out-of-bounds", "reads too far", instruction="ld1 {v0.4s}, [x0]")
+    (run,) = render_sarif([(finding, tmp_path / "a.o")], tmp_path)["runs"]
+    assert run["results"][0]["message"]["text"] == "reads too far\nld1 {{v0.4s}}, [x0]"
+    for rule in run["tool"]["driver"]["rules"]:
+        assert all(
+            0 < len(rule[key]["text"]) <= 1024 for key in ("shortDescription", "fullDescription", "help")
+        )

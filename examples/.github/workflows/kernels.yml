@@ -3,13 +3,15 @@ name: Kernels
 on: [push, pull_request]
 permissions:
   contents: read
+  security-events: write # to upload the findings
+  actions: read # which that also needs in a private repository
 
 jobs:
   armsim:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install
@@ -19,10 +21,17 @@ jobs:
 
       - name: Check every tail and alignment
         run: armsim check kernels/gemm.c --function gemm_8x8 --sarif armsim.sarif
+      # A private repository needs code scanning to be enabled for this step.
+      - name: Show the findings beside the code
+        if: ${{ !cancelled() && hashFiles('armsim.sarif') != '' }}
+        uses: github/codeql-action/upload-sarif@v4
+        with:
+          sarif_file: armsim.sarif
+          category: armsim
       - name: Test
         run: pytest test_kernels.py
 
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
         if: github.event_name == 'pull_request'
         with:
           ref: ${{ github.base_ref }}
@@ -34,7 +43,7 @@ jobs:
           armsim run kernels/gemm.c --tile 8x8 --board rpi5 --json new.json --report
           armsim diff old.json new.json --fail-above 2%
 
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: armsim
