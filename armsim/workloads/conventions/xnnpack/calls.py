@@ -14,7 +14,7 @@ from armsim.workloads.problem import Array, Problem, row_stride
 from armsim.workloads.windows import PADDING, output_size, tap_pixels
 
 EXTRA_BYTES = 16  # what XNNPACK lets a kernel read past an input
-EXTRA_QUANTIZATION_BYTES = 80  # and past the zero points and scales of its rows
+EXTRA_QUANTIZATION_BYTES = 15 * 8  # and past the zero points and scales of its rows
 WEIGHTS_ALIGN = 16
 A_OFFSET = 64  # the kernel must add it to every pointer in the table, except `zero`
 
@@ -99,7 +99,7 @@ def _bind_gemm(pack: Pack, problem: Problem) -> Binding:
     if packed.quantization is not None:
         # XNNPACK repeats the last row's, so that a kernel may read those of a whole tile.
         padded = np.pad(packed.quantization, ((0, -problem.m % mr), (0, 0)), "edge")
-        quantization = problem.buffer("quantization_params", padded)
+        quantization = problem.buffer("quantization_params", padded, slack=EXTRA_QUANTIZATION_BYTES)
         last = [(params, quantization + row * padded[0].nbytes) for row in rows]
     kc, a_stride, c_strides = a.array[0].nbytes, row_stride(a), (row_stride(c), nr * c.array.itemsize)
     calls = [
