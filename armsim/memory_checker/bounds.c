@@ -163,6 +163,7 @@ bool bounds_check(Bounds *bounds, const Accessor *accessor, Access *access) {
         bool allowed =
             !writes_memory(access) && address >= region->start && end <= region->end + region->slack;
         event.kind = allowed ? EVENT_SLACK_READ : EVENT_OUT_OF_BOUNDS;
+        event.extra = region->freed ? ACCESS_FREED : 0;
         log_access(bounds, accessor, access, event);
     } else if (region->read_only && writes_memory(access)) {
         event.kind = EVENT_CONST_WRITE;

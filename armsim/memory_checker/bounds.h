@@ -15,6 +15,7 @@ typedef struct {
     uint8_t owner;
     uint8_t demand; // the greatest alignment that an access to it had to have, or 0
     bool read_only, is_stack;
+    bool freed;      // a heap block, whose `end` is then its `start`
     bool joins_next; // an access may run on into the region that follows
 } Region;
 

@@ -47,7 +47,7 @@ def describe_access(event: Event, scene: Scene, regions: Sequence[Region]) -> Fi
             mend = "That is harmless unless the result depends on it, which `check` tests."
         finding = Finding("out-of-bounds", message, mend, "error" if writes else "note", buffer=region.name)
     else:
-        finding = _outside(doing, writes, address, size, region)
+        finding = _outside(doing, writes, address, size, region, bool(event.extra & lib.ACCESS_FREED))
     return scene.blame(finding, event.pc, event.caller)
 
 
@@ -94,10 +94,11 @@ def _nearest(regions: Sequence[Region], address: int) -> Region | None:
     return nearest if nearest and distance(nearest) < NEARBY else None
 
 
-def _outside(doing: str, writes: bool, address: int, size: int, region: Region) -> Finding:
+def _outside(doing: str, writes: bool, address: int, size: int, region: Region, freed: bool) -> Finding:
+    """`freed` is the state of a heap block at the time of the access."""
     name, end = region.name, region.start + region.size
     mend = "Check the loop bounds and the tail."
-    if region.freed:
+    if freed:
         message, mend = f"{doing} {name} after it was freed", "Free it only after its last use."
     elif address < region.start:
         message = f"{doing} {_bytes(region.start - address)} before the start of {name}"

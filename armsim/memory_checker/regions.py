@@ -22,7 +22,6 @@ class Region:
     read_only: bool = False
     slack: int = 0
     states: NDArray[np.uint8] | None = None
-    freed: bool = False
     joins_next: bool = False
 
 
@@ -67,8 +66,8 @@ class RegionTable:
         self._bounds.region_count = count + 1
 
     def set_freed(self, region: Region, freed: bool) -> None:
-        region.freed = freed
-        self._native_of(region).end = region.start + (0 if freed else region.size)
+        native = self._native_of(region)
+        native.freed, native.end = freed, region.start + (0 if freed else region.size)
 
     def written(self, region: Region) -> range:
         """The span of addresses that the guest has stored to."""

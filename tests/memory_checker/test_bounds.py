@@ -40,7 +40,7 @@ def test_bounds_are_exact(asm, access, size):
         assert words in run.findings[0].message
 
 
-@pytest.mark.parametrize(("address", "words"), [(0, "null"), (2**63, "`check`"), (2**64 - 4, "`check`")])
+@pytest.mark.parametrize(("address", "words"), [(0, "null"), (2**54, "`check`"), (2**64 - 4, "`check`")])
 def test_a_wild_address_stops_the_run(asm, address, words):
     run = asm("nop\nldr x0, [x0]", "long f(uint64_t address)")(address)
     assert (blamed(run), run.completed, run.value) == (guilty("out-of-bounds"), False, None)
@@ -133,3 +133,23 @@ def test_other_accesses_fault_only_under_strict_alignment(asm, access, needed):
 def test_a_line_crossing_is_only_counted(asm, offset, crossings):
     run = asm("add x0, x0, x1; ld1 {v0.16b}, [x0]", AT)(octets(128), offset, strict_alignment=True)
     assert (blamed(run), sum(row.crossings for row in run.profile.rows)) == ([], crossings)
+
+
+HEAP_STORIES = """
+void *malloc(unsigned long), free(void *);
+__attribute__((noinline)) void poke(volatile char *p, int at) { p[at] = 1; }
+void overrun_then_free(int n) { char *p = malloc(n); poke(p, n); free(p); }
+void stale_then_reused(int n) { char *volatile p = malloc(n); free(p); poke(p, 0); p = malloc(n); }
+void both(int n) { char *volatile p = malloc(n); poke(p, n); free(p); *(volatile char *)p = 0; }
+"""
+PAST, STALE = "past the end of a malloc block", "after it was freed"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("overrun_then_free", [PAST]), ("stale_then_reused", [STALE]), ("both", [PAST, STALE])],
+)
+def test_an_access_is_described_by_the_heap_of_its_time(c_program, name, expected):
+    findings = c_program(HEAP_STORIES).function(name)(40).findings
+    assert len(findings) == len(expected)
+    assert all(words in finding.message for words, finding in zip(expected, findings, strict=True))
