@@ -1,5 +1,6 @@
 """AArch64, as the emulator sees it."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,10 @@ from armsim.native import CData, ffi, lib
 
 UDF = 0
 _WAITS = (0xD503203F, 0xD503205F, 0xD503207F)  # yield, wfe and wfi, which would halt the engine
+# TCR_EL1 as Linux sets it: addresses of 48 bits (T0SZ and T1SZ), whose top byte is ignored (TBI0).
+_TRANSLATION_CONTROL = 16 | 16 << 16 | 1 << 37
+# The keys of pointer authentication are disabled, so signing and authenticating leave a pointer as it is.
+_AUTHENTICATING = re.compile(r"(?:ret|br|blr)a[ab]z?|(?:pac|aut)[id]z?[ab]|xpac[id]")
 _INDIRECT = (Branch.INDIRECT_JUMP, Branch.INDIRECT_CALL, Branch.RETURN)
 
 
@@ -32,6 +37,8 @@ def is_emulated(instruction: Instruction) -> bool:
         return False  # it compares these atomics as unsigned
     if mnemonic == "mrs" and any(name in operands for name in ("cnt", "midr", "id_aa64", "rndr")):
         return False  # it would answer for the host's clock, or for its own made-up core
+    if _AUTHENTICATING.fullmatch(mnemonic):
+        return True
     return instruction.features <= EMULATED and mnemonic != "svc"
 
 
@@ -69,6 +76,7 @@ class A64(Target):
         if pointers := find_registers(engine, uclib):
             registers.x, registers.v, registers.v_stride = pointers
             registers.p = find_predicates(engine, pointers) or ffi.NULL
+        engine.cpr_write(3, 0, 2, 0, 2, _TRANSLATION_CONTROL)
         engine.reg_write(arm64.UC_ARM64_REG_TPIDR_EL0, self.image.thread_pointer)
         engine.reg_write(arm64.UC_ARM64_REG_FPSR, FPSR_INEXACT)
 

@@ -2,10 +2,12 @@
 
 #include <string.h>
 
+#include "isa/address.h"
+
 void first_fault_load(const Instruction *instruction, const Lanes *lanes, const RegisterFile *file,
                       MemoryCall read) {
     unsigned size = instruction->memory.size, byte = 0;
-    uint64_t address = lanes_start(&instruction->memory, lanes, file),
+    uint64_t address = untagged_address(lanes_start(&instruction->memory, lanes, file)),
              sign = (uint64_t)lanes->is_signed << (8 * size - 1);
     uint8_t *vector = register_bytes(file, instruction->writes[0]), *ffr = register_bytes(file, REGISTER_FFR);
     memset(vector, 0, file->vector_bytes);

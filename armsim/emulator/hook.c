@@ -2,6 +2,7 @@
 
 #include "emulator/calls.h"
 #include "emulator/stepping.h"
+#include "isa/address.h"
 
 // Unicorn's names for these are UC_PROT_*.
 enum { PAGE_READ_WRITE = 3, PAGE_EXECUTE = 4 };
@@ -58,7 +59,7 @@ bool hook_page(void *engine, uint64_t address, int kind, PageMapping *mapping, v
     (void)engine;
     Hook *hook = user;
     if (kind != PAGE_FETCH) {
-        *mapping = (PageMapping){address, PAGE_READ_WRITE};
+        *mapping = (PageMapping){untagged_address(address), PAGE_READ_WRITE};
         return true;
     }
     *mapping = (PageMapping){hook->ask(hook->python, ASK_FETCH, address), PAGE_EXECUTE};

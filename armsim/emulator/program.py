@@ -70,7 +70,7 @@ class ProgramEmulator(Processor):
             name
             for name in self._features
             if hook.features & FEATURE_BITS.get(name, 0) or name.startswith("armv")
-        )
+        ) - {"pauth"}  # which runs as it does with its keys disabled
         self.process = Process(job.launch, job.machine, offered, hook.registers.vector_bytes, self)
         self.status: int | None = None
 
@@ -200,7 +200,7 @@ class ProgramEmulator(Processor):
                 self._requests[back.address] = (
                     f"heap@{self._call_site()}",
                     size,
-                    read(0) * (allocator == "posix_memalign"),
+                    lib.untagged_address(read(0)) * (allocator == "posix_memalign"),
                 )
 
     def _allocated(self, site: str, size: int, pointer: int) -> None:

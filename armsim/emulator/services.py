@@ -180,6 +180,7 @@ class Services:
 
     def _release(self, address: int, new_size: int | None) -> int:
         """Free a block, having moved it to one of `new_size` bytes if that is given."""
+        address = lib.untagged_address(address)
         old = self._heap.block(address)
         if address and old is None:
             raise Trap(f"frees {address:#x}, which is not a live malloc block")
@@ -194,6 +195,7 @@ class Services:
         return moved
 
     def _store(self, address: int, data: bytes) -> None:
+        address = lib.untagged_address(address)
         if not lib.hook_check(self._hook, address, len(data), lib.TRANSFER_STORE):
             raise Fault
         self._engine.memory(address, len(data))[:] = np.frombuffer(data, np.uint8)

@@ -16,7 +16,8 @@ from armsim.loader.image import Image
 from armsim.native import CData
 
 FEATURE_BITS = {
-    feature: 1 << bit for bit, feature in enumerate(sorted(EMULATED | EMULATED_A32 | matrix.FEATURES))
+    feature: 1 << bit
+    for bit, feature in enumerate(sorted(EMULATED | EMULATED_A32 | matrix.FEATURES | {"pauth"}))
 }
 # With "inexact" already raised, Unicorn's floating point may use the host's, which doubles its speed.
 FPSR_INEXACT = 0x10

@@ -1,5 +1,9 @@
 #include "isa/address.h"
 
+uint64_t untagged_address(uint64_t address) {
+    return address >> 55 & 1 ? address : address << 8 >> 8;
+}
+
 uint64_t effective_address(const MemoryOperand *operand, const RegisterFile *file, uint64_t pc) {
     uint64_t address = operand->base == REGISTER_NONE ? pc : register_integer(file, operand->base);
     if (operand->index != REGISTER_NONE) {
@@ -10,10 +14,11 @@ uint64_t effective_address(const MemoryOperand *operand, const RegisterFile *fil
             index = (uint64_t)(int32_t)index;
         address += index << operand->shift;
     }
-    address += (uint64_t)operand->offset;
+    address = untagged_address(address + (uint64_t)operand->offset);
     return operand->transfer == TRANSFER_ZERO ? address & -(uint64_t)operand->size : address;
 }
 
+// A tag stays on. Such an address is in no region, so the caller falls back on effective_address.
 uint64_t simple_address(const MemoryOperand *operand, const uint64_t *x) {
     uint64_t address = x[operand->base] + (uint64_t)operand->offset;
     return operand->index == REGISTER_NONE ? address : address + (x[operand->index] << operand->shift);

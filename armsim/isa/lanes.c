@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "isa/address.h"
+
 // The address that a gather's or scatter's lane adds to the base.
 static uint64_t lane_offset(const MemoryOperand *operand, const Lanes *lanes, const RegisterFile *file,
                             unsigned lane) {
@@ -41,6 +43,7 @@ unsigned active_runs(const MemoryOperand *operand, const Lanes *lanes, const Reg
         uint64_t address = start;
         if (pattern != PATTERN_REPLICATE)
             address += pattern == PATTERN_GATHER ? lane_offset(operand, lanes, file, lane) : lane * size;
+        address = untagged_address(address);
         bool may_grow = count > (lanes->faulting == FAULTING_FIRST);
         if (may_grow && runs[count - 1].address + runs[count - 1].size == address)
             runs[count - 1].size += size;

@@ -48,8 +48,8 @@ def load_program(program: Path, memory: Memory, tree: FileTree) -> Image:
     return Image(entry, heap, auxiliary)
 
 
-def build_stack(launch: Launch, image: Image, memory: Memory, hwcap: int, random: bytes) -> int:
-    """Gives the stack pointer. The high half of `hwcap` is HWCAP2."""
+def build_stack(launch: Launch, image: Image, memory: Memory, hwcap: int, random: bytes) -> tuple[int, bytes]:
+    """Gives the stack pointer and the auxiliary vector. The high half of `hwcap` is HWCAP2."""
     memory.map(Mapping(TOP - STACK_BYTES, TOP, True, True, False, is_stack=True))
     arguments = [str(launch.program), *launch.arguments]
     strings = [*arguments, *(f"{name}={value}" for name, value in launch.environment.items()), "aarch64"]
@@ -70,11 +70,12 @@ def build_stack(launch: Launch, image: Image, memory: Memory, hwcap: int, random
     auxiliary |= {AT_PLATFORM: platform, AT_EXECFN: pointers[0]}
     count = len(arguments)
     words = [count, *pointers[:count], 0, *pointers[count:], 0]
-    words += [word for pair in auxiliary.items() for word in pair] + [0, 0]
+    vector = [word for pair in auxiliary.items() for word in pair] + [0, 0]
+    words += vector
     sp = start - page_up(8 * len(words))
     memory.write(start, bytes(block))
     memory.pack(sp, f"{len(words)}Q", *words)
-    return sp
+    return sp, struct.pack(f"<{len(vector)}Q", *vector)
 
 
 def _open(path: Path) -> ElfFile:

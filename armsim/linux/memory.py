@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from armsim.linux.abi import PAGE, failure
 from armsim.linux.interface import Area, Guest
+from armsim.native import lib
 
 BASE = 0x55_0000_0000
 TOP = BASE + (8 << 30)
@@ -53,6 +54,10 @@ class Mapping(Area):
         )
 
 
+def untagged(address: int) -> int:
+    return int(lib.untagged_address(address % 2**64))
+
+
 class Memory:
     """Pages that are not mapped hold zeros, so a new mapping needs no clearing."""
 
@@ -61,6 +66,7 @@ class Memory:
         self._reservations: dict[range, NDArray[np.uint8]] = {}
         self.mappings: list[Mapping] = []
         self.peak_anonymous_bytes = 0
+        self.accepts_tags = False  # in pointers that system calls follow; a program asks for it with prctl
         self.reserve(BASE, TOP)
 
     def reserve(self, start: int, end: int) -> None:
@@ -146,7 +152,7 @@ class Memory:
         """Memory that a pointer from the guest leads to, or EFAULT."""
         if not size:
             return memoryview(bytearray())
-        reached = address
+        reached = address = untagged(address) if self.accepts_tags else address
         for mapping in self._touching(address, address + size):
             if mapping.start <= reached and (mapping.writable if writing else mapping.readable):
                 reached = mapping.end

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from armsim.linux.abi import PAGE, Int, Long, failure, page_up
 from armsim.linux.descriptors import Descriptors, Device, HostFile
-from armsim.linux.memory import Mapping, Memory, SharedFile
+from armsim.linux.memory import Mapping, Memory, SharedFile, untagged
 
 PROT_WRITE, PROT_EXEC, PROT_ANY = 2, 4, 7
 MAP_SHARED, MAP_TYPE, MAP_FIXED, MAP_ANONYMOUS, MAP_FIXED_NOREPLACE = 1, 3, 0x10, 0x20, 0x100000
@@ -62,16 +62,17 @@ class MemoryCalls:
         return start
 
     def sys_munmap(self, address: int, size: int) -> None:
+        address = untagged(address)
         if address % PAGE or not size:
             raise failure(errno.EINVAL)
         self._memory.unmap(address, address + page_up(size))
 
     def sys_mprotect(self, address: int, size: int, protection: Int) -> None:
         if old := self._mapped(address, size):
-            self._memory.update(address, old[-1].end, [self._protected(m, protection) for m in old])
+            self._memory.update(old[0].start, old[-1].end, [self._protected(m, protection) for m in old])
 
     def sys_mremap(self, address: int, size: int, new_size: int, flags: Int, target: int) -> int:
-        size, new_size = page_up(size), page_up(new_size)
+        address, size, new_size = untagged(address), page_up(size), page_up(new_size)
         if address % PAGE or not size or not new_size or flags not in (0, 1, MREMAP_MAYMOVE | MREMAP_FIXED):
             raise failure(errno.EINVAL)
         memory, end, kept = self._memory, address + size, min(size, new_size)
@@ -112,6 +113,7 @@ class MemoryCalls:
             self._memory.write_back(mapping.start, mapping.end)
 
     def _mapped(self, address: int, size: int) -> list[Mapping]:
+        address = untagged(address)
         if address % PAGE:
             raise failure(errno.EINVAL)
         if not size:

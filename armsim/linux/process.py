@@ -43,13 +43,15 @@ class Process:
         random = Random(0).randbytes
         self._memory = memory = Memory(guest)
         self._identity = Identity(machine, features)
-        tree = FileTree(launch, system_files(launch, machine, self._identity, memory), self._note)
+        self._auxiliary = b""  # known once the program is loaded
+        made_up = system_files(launch, machine, self._identity, memory)
+        tree = FileTree(launch, made_up | {"/proc/self/auxv": lambda: self._auxiliary}, self._note)
         image = load_program(launch.program, memory, tree)
         if any(mapping.writable and mapping.executable for mapping in memory.mappings):
             self._note(REWRITTEN_CODE)
         self.entry = image.entry
         self._is_dynamic = bool(image.auxiliary[AT_BASE])
-        self.sp = build_stack(launch, image, memory, self._identity.hwcap, random(16))
+        self.sp, self._auxiliary = build_stack(launch, image, memory, self._identity.hwcap, random(16))
         self._files = files = Descriptors()
         for fd, stream in enumerate(launch.streams):
             flags = O_WRONLY if fd else O_RDONLY

@@ -22,6 +22,7 @@ FUTEX_WAIT, FUTEX_WAKE, FUTEX_REQUEUE, FUTEX_CMP_REQUEUE, FUTEX_WAIT_BITSET, FUT
 )
 FUTEX_COMMAND, FUTEX_CLOCK_REALTIME = 0x7F, 0x100
 PR_SET_NAME, PR_GET_NAME, PR_SVE_SET_VL, PR_SVE_GET_VL = 15, 16, 50, 51
+PR_SET_TAGGED_ADDR_CTRL, PR_GET_TAGGED_ADDR_CTRL = 55, 56
 RLIMIT_STACK, RLIMIT_NOFILE, UNLIMITED = 3, 7, 2**64 - 1
 
 # Calls with one answer. Most are hints, which mean nothing on one core with all its memory resident.
@@ -94,7 +95,11 @@ class TaskCalls:
     def sys_prctl(self, option: Int, argument: int) -> int:
         if option in (PR_SVE_GET_VL, PR_SVE_SET_VL) and self._sve_bytes:
             return self._sve_bytes  # the only length there is
-        if option == PR_SET_NAME:
+        if option == PR_GET_TAGGED_ADDR_CTRL:
+            return int(self._memory.accepts_tags)
+        if option == PR_SET_TAGGED_ADDR_CTRL and argument in (0, 1):  # higher bits are for memory tagging
+            self._memory.accepts_tags = bool(argument)
+        elif option == PR_SET_NAME:
             self._name = self._memory.path(argument).encode(errors="surrogateescape")
         elif option == PR_GET_NAME:
             self._memory.pack(argument, "15sx", self._name)

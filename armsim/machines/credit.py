@@ -30,9 +30,10 @@ def credit_edits(table: Table, parent: Table, file: str, cost_titles: Mapping[st
     for name, group in table.items():
         inherited = parent.get(name)
         is_group = name not in _UNSOURCED and not name.startswith("cost_")
-        if is_group and isinstance(group, dict) and isinstance(inherited, dict):
-            if keys := _changed(group, inherited):
-                table[name] = credit(keys, bool(_figures(inherited).keys() - {*keys})) | group
+        if not (is_group and isinstance(group, dict) and isinstance(inherited, dict)):
+            continue
+        if keys := _changed(group, inherited):
+            table[name] = credit(keys, bool(_figures(inherited).keys() - {*keys})) | group
 
     if not cost_titles:
         return
