@@ -1,12 +1,13 @@
-"""Where armsim keeps its cache, and how it reads and writes users' files."""
+"""How armsim reads and writes users' files."""
 
 import codecs
 import fcntl
 import io
 import os
+import re
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -14,12 +15,12 @@ from typing import BinaryIO
 from armsim.errors import ArmsimError
 
 MAX_TEXT_BYTES = 64 << 20
-
-
-def cache_directory(purpose: str) -> Path:
-    """A folder, perhaps not yet made, for things that can be made again."""
-    base = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
-    return Path(os.environ.get("ARMSIM_CACHE_DIR") or Path(base) / "armsim") / purpose
+# armsim writes no file of these kinds, so one that is named as an output was meant as an input.
+_INPUT_NAME = re.compile(
+    r"\.(?:[ch](?:c|h|pp|xx|\+\+)?|inc|inl|tcc|def|ii?|sx?|asm|rs|ld|py|ipynb|toml|din|o|obj|a|so|dylib|dwo)$",
+    re.IGNORECASE,
+)
+_INPUT_MAGIC = (b"\x7fELF", b"!<arch>\n", b"!<thin>\n")
 
 
 def text_encoding(start: bytes) -> str:
@@ -82,3 +83,22 @@ def updating(path: Path) -> Iterator[None]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+def refuse_overwrite(option: str, output: Path, inputs: Iterable[Path] = ()) -> None:
+    """Raise if writing `output` would destroy one of `inputs`, or any source, object or machine file.
+
+    `armsim check --json a.c b.c` is an easy slip, and in it a.c is no input at all.
+    """
+    with suppress(OSError):  # A path that cannot be examined is reported when it is written.
+        if not output.is_file():
+            return
+        if any(os.path.exists(path) and output.samefile(path) for path in inputs):  # noqa: PTH110
+            raise ArmsimError(f"{option} would overwrite {output}, which is an input. Name another file.")
+        with output.open("rb") as file:
+            is_code = file.read(8).startswith(_INPUT_MAGIC)
+        if is_code or _INPUT_NAME.search(output.name) or _INPUT_NAME.search(output.resolve().name):
+            raise ArmsimError(
+                f"{option} would overwrite {output}, which holds source code or other input. "
+                f"Put the name of the file to write after {option}."
+            )

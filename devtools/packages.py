@@ -9,7 +9,7 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 
-from armsim.files import cache_directory
+from armsim.disk_cache import cache_directory
 
 CACHE = cache_directory("packages")
 

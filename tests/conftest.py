@@ -5,6 +5,7 @@ import pytest
 import armsim
 from tests.machines.toy import write_toy
 from tests.support import assembly_source, assembly_source_a32, source_file
+from tests.tuning.support import dask_cluster
 
 
 @pytest.fixture(scope="session")
@@ -51,3 +52,10 @@ def c_program(source_folder):
 def toy(tmp_path):
     """Writes a toy core and its board, with any changes, and gives the core's path."""
     return partial(write_toy, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def scheduler(tmp_path_factory):
+    """The address of a Dask cluster. Its users are in the xdist group "dask", so that it starts only once."""
+    with dask_cluster(tmp_path_factory, workers=2) as (address, _):
+        yield address

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from armsim.cli import options
+from armsim.cli.command import OUTPUT, GuardedCommand
 from armsim.cli.status import Status
 from armsim.errors import ArmsimError, UnsupportedError
 
@@ -16,13 +17,13 @@ UNCONFIRMED = "armsim could only guess the call, and the guess failed: give --pr
 NOT_REPEATED = ("function", "size", "shape", "json_path", "sarif", "allow_unchecked")
 
 
-@click.command("check")
+@click.command("check", cls=GuardedCommand)
 @options.input_options
 @options.function_option("GLOB", help="The functions to check.  [default: every global one]")
 @options.call_options
 @options.machine_options
 @click.option("--allow-unchecked", is_flag=True, help="Exit with 0 even if a function could not be called.")
-@click.option("--sarif", metavar="FILE", type=options.PATH, help="Write the findings as SARIF.")
+@click.option("--sarif", metavar="FILE", type=OUTPUT, help="Write the findings as SARIF.")
 @options.json_option
 def check_command(
     function: str | None, allow_unchecked: bool, sarif: Path | None, json_path: Path | None, **given: Any
@@ -40,10 +41,10 @@ def check_command(
 
     request, call_options = read_request(given), options.read_call_options(given)
     ignores = options.read_ignored(given)
-    program = options.load_program(given, request, call_options.machine.core.name)
-    call_options.fitted_to(program._library)  # a wrong core is the fault of no one function
+    program = options.load_program(given, request, call_options.machine.core)
+    call_options.fitted_to(program.library)  # a wrong core is the fault of no one function
     symbols = select_functions(
-        program._library, function, request.tile, request.spec, request.workload, request.layout
+        program.library, function, request.tile, request.spec, request.workload, request.layout
     )
     alone = len(symbols) == 1 and not is_glob(function or "")
     console = console_beside(sarif if is_standard_output(sarif) else json_path)
@@ -52,7 +53,7 @@ def check_command(
         name = plain_name(symbol)
         try:
             with blaming_spec(given["spec"]), progress_line() as show:
-                kernel = Kernel(program, symbol, request, call_options.vector_length)
+                kernel = Kernel(program, symbol, request, call_options)
                 checked = check_kernel(kernel, call_options, ignores=ignores, progress=show)
                 failures = [replace(f, command=_command(symbol.name, f.shape)) for f in checked.failures]
                 checked = replace(checked, failures=failures)

@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from armsim.cli import options
+from armsim.cli.command import PATH, GuardedCommand
 from armsim.cli.status import Status
 
 
-@click.command("diff")
-@click.argument("old", metavar="OLD.json", type=options.PATH)
-@click.argument("new", metavar="NEW.json", type=options.PATH)
+@click.command("diff", cls=GuardedCommand)
+@click.argument("old", metavar="OLD.json", type=PATH)
+@click.argument("new", metavar="NEW.json", type=PATH)
 @click.option(
     "--fail-above", metavar="PERCENT", help="Exit with 1 if cycles grew by more, or the new run is wrong."
 )

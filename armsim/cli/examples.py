@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from armsim.cli import options
+from armsim.cli.command import PATH
 
 
 @click.command("examples")
-@click.argument("folder", metavar="DIR", type=options.PATH)
+@click.argument("folder", metavar="DIR", type=PATH)
 def examples_command(folder: Path) -> None:
     """Copy the sample kernels, notebooks, traces, tests and CI workflow into DIR."""
     import shlex

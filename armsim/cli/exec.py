@@ -8,14 +8,15 @@ from typing import Any
 import click
 
 from armsim.cli import options
+from armsim.cli.command import PATH, GuardedCommand
 from armsim.cli.status import Status
 from armsim.errors import ArmsimError
 
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
-@click.command("exec")
-@click.argument("program", type=options.PATH)
+@click.command("exec", cls=GuardedCommand)
+@click.argument("program", type=PATH)
 @click.argument("arguments", metavar="[-- ARGS]", nargs=-1)
 @click.option("--sysroot", metavar="DIR", type=FOLDER, multiple=True, help="Where the guest's libraries are.")
 @click.option("--env", metavar="NAME=VALUE", multiple=True, help="A variable of the guest's environment.")

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from armsim.cli import options
+from armsim.cli.command import GuardedCommand
 from armsim.errors import ArmsimError, did_you_mean
 
 if TYPE_CHECKING:
     from armsim.loader.library import FunctionSymbol, Library
 
 
-@click.command("list")
+@click.command("list", cls=GuardedCommand)
 @options.input_options
 @options.function_option("GLOB", default="*", help="Only the functions that match.")
 @options.json_option
@@ -23,7 +24,7 @@ def list_command(function: str, json_path: Path | None, **given: Any) -> None:
     from armsim.report.listing import print_functions
     from armsim.results.run import SCHEMA
 
-    library = options.load_program(given)._library
+    library = options.load_program(given).library
     functions = [
         {
             "name": symbol.display,

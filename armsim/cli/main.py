@@ -1,9 +1,10 @@
 """The `armsim` command. Commands import what they need when they run, so that --help is quick."""
 
 import os
+import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 import click
@@ -20,6 +21,8 @@ from armsim.cli.status import Status
 from armsim.cli.sweep import sweep_command
 from armsim.errors import ArmsimError, UnsupportedError
 from armsim.version import __version__
+
+_SIGNALS: dict[int, Status] = {signal.SIGHUP: Status.HUNG_UP, signal.SIGTERM: Status.TERMINATED}
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
@@ -49,8 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     bad_input, unsupported = Status.BAD_INPUT, Status.UNSUPPORTED
     if arguments[:1] == ["exec"]:
         bad_input = unsupported = Status.EXEC_FAILURE
+    received: list[int] = []
     try:
-        return int(armsim.main(arguments, prog_name="armsim", standalone_mode=False) or Status.CLEAN)
+        with _interrupted_by_signals(received):
+            return int(armsim.main(arguments, prog_name="armsim", standalone_mode=False) or Status.CLEAN)
     except click.ClickException as error:
         error.show()
         return bad_input
@@ -65,12 +70,32 @@ def main(arguments: Sequence[str] | None = None) -> int:
         mend = "Check the working directory, and the free space where the output goes."
         return _fail(f"{where}{error.strerror or error}. {mend}", bad_input)
     except (click.Abort, KeyboardInterrupt):
-        return _fail("interrupted", Status.INTERRUPTED)
+        return _fail("interrupted", _SIGNALS[received[0]] if received else Status.INTERRUPTED)
     except SystemExit as stop:
         # Commands return their status. This is how click and rich end a closed pipe.
         if stop.code == Status.FINDING:
             return Status.CLOSED_PIPE
         raise
+
+
+@contextmanager
+def _interrupted_by_signals(received: list[int]) -> Iterator[None]:
+    """Make SIGTERM and SIGHUP unwind the stack as Ctrl-C does, so that workers and partial files go."""
+
+    def interrupt(number: int, frame: object) -> None:
+        received.append(number)
+        if len(received) == 1:  # A closing terminal signals twice, and the second must not cut the clean-up.
+            raise KeyboardInterrupt
+
+    # A signal that is ignored, as under nohup, stays ignored.
+    fatal = [each for each in _SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
+    for number in fatal:
+        signal.signal(number, interrupt)
+    try:
+        yield
+    finally:
+        for number in fatal:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _fail(message: str, status: Status) -> int:

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 from armsim.cli import completion
+from armsim.cli.command import OUTPUT, PATH
 from armsim.errors import ArmsimError
 
 if TYPE_CHECKING:
     from armsim.findings.ignores import Ignores
     from armsim.harness.request import Request
+    from armsim.machines.core import Core
+    from armsim.simulation.callee import LoadedLibrary
     from armsim.simulation.options import Options
-    from armsim.simulation.program import Program
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Given = dict[str, Any]  # a command's options, by name
-PATH = click.Path(path_type=Path, allow_dash=True)
 GEOMETRY = "SIZE,WAYS,LINE[,POLICY]"
 
 
@@ -104,11 +105,11 @@ output_option = click.option(
 report_options = _group(
     click.option("--report", is_flag=True, help="Print the full report, and write it as HTML."),
     output_option,
-    click.option("--heatmap", metavar="FILE.png", type=PATH, help="Save the buffers' L1D heatmaps."),
-    click.option("--callgrind", metavar="FILE", type=PATH, help="Write a profile for KCachegrind."),
+    click.option("--heatmap", metavar="FILE.png", type=OUTPUT, help="Save the buffers' L1D heatmaps."),
+    click.option("--callgrind", metavar="FILE", type=OUTPUT, help="Write a profile for KCachegrind."),
 )
 json_option = click.option(
-    "--json", "json_path", metavar="FILE", type=PATH, help="Write JSON; - is standard output."
+    "--json", "json_path", metavar="FILE", type=OUTPUT, help="Write JSON; - is standard output."
 )
 
 
@@ -133,13 +134,18 @@ def read_call_options(given: Given) -> "Options":
     return read_options(**shared, prefetch=not given["no_prefetch"])
 
 
-def load_program(given: Given, request: "Request | None" = None, core: str | None = None) -> "Program":
+def load_program(
+    given: Given, request: "Request | None" = None, core: "Core | None" = None
+) -> "LoadedLibrary":
     from armsim.harness.spelling import macros, shape_macros
-    from armsim.simulation.program import Program, open_files
+    from armsim.simulation.callee import LoadedLibrary
+    from armsim.simulation.program import open_files
 
     defines = (shape_macros(request.tile, request.block) if request else {}) | macros(given["defines"])
     for page in (file for file in given["files"] if given.get("report") and file.suffix == ".html"):
         raise ArmsimError(
             f"--report takes no file name, so leave out {page}. --output DIR says where it goes."
         )
-    return Program(open_files(given["files"], given["raw"], given["cc"], given["cflags"], defines, core))
+    return LoadedLibrary(
+        open_files(given["files"], given["raw"], given["cc"], given["cflags"], defines, core)
+    )

@@ -6,10 +6,11 @@ from typing import Any
 import click
 
 from armsim.cli import options
+from armsim.cli.command import PATH, GuardedCommand
 
 
-@click.command("replay")
-@click.argument("trace", type=options.PATH)
+@click.command("replay", cls=GuardedCommand)
+@click.argument("trace", type=PATH)
 @options.machine_options
 @options.json_option
 def replay_command(trace: Path, json_path: Path | None, **given: Any) -> None:

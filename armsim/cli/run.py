@@ -6,17 +6,18 @@ from typing import Any
 import click
 
 from armsim.cli import options
+from armsim.cli.command import OUTPUT, GuardedCommand
 from armsim.cli.status import Status
 
 
-@click.command("run")
+@click.command("run", cls=GuardedCommand)
 @options.input_options
 @options.function_option("NAME", help="A symbol, a C++ name or an address.")
 @options.call_options
 @options.machine_options
 @options.report_options
 @click.option("--timeline", is_flag=True, help="Draw a few iterations of the hottest loop, cycle by cycle.")
-@click.option("--trace", metavar="FILE", type=options.PATH, help="Write a memory trace for `armsim replay`.")
+@click.option("--trace", metavar="FILE", type=OUTPUT, help="Write a memory trace for `armsim replay`.")
 @options.json_option
 def run_command(function: str | None, **given: Any) -> Status:
     """Run one kernel: check it, time it and count its cache misses."""
@@ -27,7 +28,7 @@ def run_command(function: str | None, **given: Any) -> Status:
 
     request, call_options = read_request(given), options.read_call_options(given)
     ignores = options.read_ignored(given)
-    program = options.load_program(given, request, call_options.machine.core.name)
+    program = options.load_program(given, request, call_options.machine.core)
     with blaming_spec(given["spec"]), progress_line() as show:
         watched = replace(call_options, progress=instruction_counter(show, call_options.cache == "warm"))
         run = run_kernel(program, function, request, watched, ignores)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from armsim.cli import options
+from armsim.cli.command import OUTPUT, GuardedCommand
 from armsim.cli.status import Status
 from armsim.errors import ArmsimError
 
@@ -37,7 +38,7 @@ def _crossed(*names: str) -> Callable[[click.Command], click.Command]:
 
 
 @_crossed("function", "tile", "block", "size", "shape", "layout", "core", "board", "cflags", "defines")
-@click.command("sweep")
+@click.command("sweep", cls=GuardedCommand)
 @options.input_options
 @options.function_option("GLOB", help="[default: those with the tile, or every global one]")
 @options.call_options
@@ -47,7 +48,7 @@ def _crossed(*names: str) -> Callable[[click.Command], click.Command]:
 @click.option("--no-cache", is_flag=True, help="Neither read nor keep results.")
 @click.option("--report", is_flag=True, help="Write sweep.html, with heatmaps.")
 @options.output_option
-@click.option("--csv", "csv_path", metavar="FILE", type=options.PATH, help="Write CSV; - is standard output.")
+@click.option("--csv", "csv_path", metavar="FILE", type=OUTPUT, help="Write CSV; - is standard output.")
 @options.json_option
 def sweep_command(
     report: bool, output: Path, csv_path: Path | None, json_path: Path | None, **given: Any
@@ -78,5 +79,7 @@ def sweep_command(
     print_sweep(sweep, console)
     if report:
         console.print(f"\nReport: {page}", markup=False)
+    if sweep.cut_short:
+        raise ArmsimError(sweep.cut_short)
     seen = {entry.status for entry in sweep.entries}
     return next((status for name, status in STATUSES.items() if name in seen), Status.CLEAN)

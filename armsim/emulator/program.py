@@ -104,6 +104,10 @@ class ProgramEmulator(Processor):
     def checked_calls(self) -> int:
         return int(self._hook.abi.entries)
 
+    @property
+    def dropped_events(self) -> int:
+        return int(self._hook.log.dropped)
+
     def results(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
         """Its Counters, Events and Paths."""
         events = copy_array(self._hook.log.events, "Event", self._hook.log.count)

@@ -47,12 +47,14 @@ class Finding:
     instruction: str | None = None
     label: str | None = None  # the part that the instruction played, such as "first write"
     count: int = 1
+    # What tells apart faults of one rule on one buffer, such as a read before it and a write after it.
+    variant: str = dataclasses.field(default="", compare=False, repr=False)
 
     def repeated(self, count: int) -> "Finding":
         return dataclasses.replace(self, count=count)
 
     def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
+        return {key: value for key, value in vars(self).items() if key != "variant"}
 
     def __str__(self) -> str:
         place = [
@@ -78,10 +80,21 @@ def short_path(path: str) -> str:
     return os.path.normpath(path) if relative.startswith("..") else relative
 
 
-def fold(findings: Iterable[tuple[object, Finding]]) -> list[Finding]:
-    """The first finding of each key, counting the rest. Errors come first."""
+def fold_key(finding: Finding) -> object:
+    """What two findings share if they are one fault.
+
+    It names no instruction, since an unrolled loop, or the paths for different tails, repeat one fault at
+    many. A spent budget names no function either, since it can run out in any that the loop calls.
+    """
+    symbol = None if finding.rule == "budget" else finding.symbol
+    is_note = finding.severity == "note"
+    return finding.rule, is_note, finding.register, finding.buffer, symbol, finding.variant
+
+
+def fold(findings: Iterable[Finding]) -> list[Finding]:
+    """The first finding of each fault, counting its repeats. Errors come first."""
     folded: dict[object, Finding] = {}
-    for key, finding in findings:
-        first = folded.get(key)
+    for finding in findings:
+        first = folded.get(key := fold_key(finding))
         folded[key] = first.repeated(first.count + finding.count) if first else finding
     return sorted(folded.values(), key=lambda finding: finding.severity != "error")

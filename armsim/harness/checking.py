@@ -6,13 +6,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from armsim.errors import ArmsimError
-from armsim.findings.finding import Finding
+from armsim.findings.finding import Finding, fold_key
 from armsim.findings.ignores import NOTHING_IGNORED, Ignores
 from armsim.harness.alignment import Alignments
 from armsim.harness.coverage import Coverage
 from armsim.harness.guesses import doubted, is_confirmed, is_telling
 from armsim.harness.habit import Habit
 from armsim.harness.kernel import Kernel
+from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.checked import Alignment, Checked, Failure, MissedBranch
 from armsim.simulation.options import Options
 from armsim.simulation.undefined import examine
@@ -59,9 +60,12 @@ def check_kernel(
         failing += any(finding.rule in SLOW_RULES for finding in ignores.kept(found, kernel.name))
         tried += 1
         progress(f"{kernel.name}: shape {tried} of {len(shapes)}")
+    small = set(trials.first)
+    if kernel.workload and not quick and trials.completed and not trials.wrong:
+        trials.attempt_as_run_would()
     heeded = [key for key, failure in trials.first.items() if ignores.kept([failure.finding], kernel.name)]
     ignored = len(trials.first) - len(heeded)
-    failures = [trials.smallest(key) for key in heeded]
+    failures = [trials.smallest(key) if key in small else trials.first[key] for key in heeded]
     alignments = trials.alignments.needs()
     failures = [_with_alignment(failure, alignments) for failure in failures]
 
@@ -124,6 +128,18 @@ class _Trials:
         self.completed &= outcome.stop is None
         return self._record(findings, shape, placement)
 
+    def attempt_as_run_would(self) -> None:
+        """Whatever `run` finds, `check` must find too. Its shape is large, so it gets no reruns."""
+        kernel = self._kernel
+        if _is_legal(kernel, shape := kernel.default_shape | kernel.asked_shape):
+            problem = kernel.problem(shape)
+            call, binding = kernel.prepare(problem, self._options)
+            outcome = call.emulator.execute(call.job, Poison(ZERO))
+            call.deliver(outcome)
+            verdict = kernel.verdict(outcome.stop is None, problem, binding, outcome.value)
+            self.wrong += verdict.verified is False
+            self._record([*call.findings(outcome), *filter(None, [verdict.finding])], shape, PLAIN)
+
     def smallest(self, key: object) -> Failure:
         """Shrink a failure one dimension at a time. `first` keeps the least shape that shows each fault."""
         for name in self.first[key].shape if not self._kernel.asked_shape else ():
@@ -135,31 +151,20 @@ class _Trials:
         return self.first[key]
 
     def missed_branches(self) -> list[MissedBranch]:
-        return self._coverage.missed(self._kernel.function._emulator())
+        return self._coverage.missed(self._kernel.function.emulator)
 
     def _shows(self, key: object, shape: Shape) -> bool:
         return _is_legal(self._kernel, shape) and any(
-            key in map(_key, self.attempt(shape, placement)) for placement in self.placements
+            key in map(fold_key, self.attempt(shape, placement)) for placement in self.placements
         )
 
     def _record(self, findings: list[Finding], shape: Shape, placement: Placement) -> list[Finding]:
         for finding in findings:
-            known = self.first.get(_key(finding))
+            known = self.first.get(fold_key(finding))
             rank = _is_empty(shape), _size(shape), len(placement.words)
             if not known or rank < (_is_empty(known.shape), _size(known.shape), len(known.placement)):
-                self.first[_key(finding)] = Failure(finding, shape, placement.words)
+                self.first[fold_key(finding)] = Failure(finding, shape, placement.words)
         return findings
-
-
-def _key(finding: Finding) -> object:
-    """What stays the same when one fault shows on another shape, and so on another tail's path."""
-    return (
-        finding.rule,
-        finding.severity == "note",
-        finding.register,
-        finding.buffer,
-        " writes " in finding.message,
-    )
 
 
 def _with_alignment(failure: Failure, alignments: Mapping[str, Alignment]) -> Failure:
@@ -216,7 +221,7 @@ def _shapes(kernel: Kernel) -> Iterator[Shape]:
         yield from map(convention.reading.adapted, tails) if isinstance(convention, PlainLayer) else tails
         return
     # With no workload, each dimension takes every length in turn, while the others stay small and odd.
-    free = [name for name in extents_of(kernel.function._prototype) if name not in kernel.request.settings]
+    free = [name for name in extents_of(kernel.function.prototype) if name not in kernel.request.settings]
     base = dict.fromkeys(free, 5) | default
     yield base
     yield from ({**base, name: length} for name in base for length in LENGTHS)

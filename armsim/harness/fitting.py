@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from armsim.harness.request import Request
 from armsim.harness.verification import verify
-from armsim.simulation.options import read_options
-from armsim.simulation.program import Function
+from armsim.simulation.callee import Callee
+from armsim.simulation.options import Options
 from armsim.workloads.conventions.plain_layer import PlainLayer
 from armsim.workloads.packing import tile_in_name
 from armsim.workloads.problem import Problem, Workload
@@ -16,10 +16,15 @@ BUDGET, INSTRUCTIONS_PER_OPERATION = 10**6, 100
 
 
 def fitting(
-    function: Function, name: str, workload: Workload, candidates: Sequence[PlainLayer], request: Request
+    function: Callee,
+    name: str,
+    workload: Workload,
+    candidates: Sequence[PlainLayer],
+    request: Request,
+    options: Options,
 ) -> PlainLayer | None:
     """The first that gives the right result on some shape."""
-    tile, options = request.tile or tile_in_name(name), read_options()
+    tile = request.tile or tile_in_name(name)
     probes, tried = list(workload.probes(tile)), set()
     for probe in probes:
         for index, layer in enumerate(candidates[:LIKELIEST] if probe is probes[-1] else candidates):
@@ -32,7 +37,9 @@ def fitting(
             workload.check_size(shape)
             binding = layer.bind(problem)
             budget = BUDGET + INSTRUCTIONS_PER_OPERATION * workload.operations(shape)
-            outcome = function._prepare(binding.calls, replace(options, budget=budget)).run_plainly()
+            outcome = function.prepare(
+                binding.calls, replace(options, budget=budget, progress=None)
+            ).run_plainly()
             if outcome.stop is None and verify(name, layer, problem, binding).verified:
                 return layer
     return None

@@ -59,13 +59,13 @@ def doubted(finding: Finding, kernel: Kernel) -> Finding:
         f"armsim guessed the call. To settle it, pass --proto {prototype}{workload}, "
         "corrected if need be, or use --spec."
     )
-    is_declared = kernel.function._program._library.declared_prototype(kernel.symbol)
+    is_declared = kernel.library.declared_prototype(kernel.symbol)
     if kernel.convention.workload == "gemm" and not kernel.convention.micro:
         mend += " Bounds such as B[N][K] mark a transposed or column-major matrix."
         if kernel.tile and not is_declared:
             mend += f" For a packed micro-kernel, try --proto '{USUAL_PROTOTYPE}'."
     if not is_declared:
-        cause = kernel.function._program._library.why_undeclared(kernel.symbol)
+        cause = kernel.library.why_undeclared(kernel.symbol)
         mend += f" {cause or 'If it is C or C++, build it with -g, and armsim will read its prototype.'}"
     return replace(
         finding, severity="warning", message=f"a bug, or a wrong guess: {finding.message}", mend=mend

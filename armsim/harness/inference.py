@@ -10,7 +10,8 @@ from armsim.harness.request import Request
 from armsim.harness.selection import plain_name
 from armsim.loader.library import FunctionSymbol
 from armsim.results.checked import format_shape
-from armsim.simulation.program import Function, Program
+from armsim.simulation.callee import Callee, LoadedLibrary
+from armsim.simulation.options import Options
 from armsim.workloads.activations import EXACT
 from armsim.workloads.catalogue import (
     LAYERS,
@@ -31,9 +32,11 @@ from armsim.workloads.dimensions import named_shape
 from armsim.workloads.problem import Workload
 
 
-def choose_convention(program: Program, symbol: FunctionSymbol, request: Request) -> tuple[Convention, bool]:
+def choose_convention(
+    loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
+) -> tuple[Convention, bool]:
     """The first source that applies, and whether it is only a guess."""
-    library, name = program._library, plain_name(symbol)
+    library, name = loaded.library, plain_name(symbol)
     wanted = workload_for(request.workload, name) if request.workload else None
 
     def parameters() -> int | None:
@@ -57,7 +60,7 @@ def choose_convention(program: Program, symbol: FunctionSymbol, request: Request
         assert workload
         roles, source = _layer_roles(prototype, workload, request)
         if roles.has_tensors and (wanted or not request.prototype or not _has_unset(roles, request)):
-            return _layer(program, symbol, roles, source, request)
+            return _layer(loaded, symbol, roles, source, request, options)
         if wanted:
             example = default_prototype(workload).format(*C_TYPES["f32"])
             raise ArmsimError(
@@ -111,7 +114,12 @@ def _has_unset(roles: LayerRoles, request: Request) -> bool:
 
 
 def _layer(
-    program: Program, symbol: FunctionSymbol, roles: LayerRoles, source: str, request: Request
+    loaded: LoadedLibrary,
+    symbol: FunctionSymbol,
+    roles: LayerRoles,
+    source: str,
+    request: Request,
+    options: Options,
 ) -> tuple[Convention, bool]:
     name, workload = plain_name(symbol), roles.workload
     dtype, asked = dtype_of(roles.operands["X"], request.dtype), _asked_shape(workload, request)
@@ -126,7 +134,9 @@ def _layer(
         plain_layer(roles, reading, source, dtype, reading.pinned(shape))
         for reading in readings_of(roles, name, asked, request.layout)
     ]
-    found = fitting(Function(program, symbol, roles.prototype.text), name, workload, candidates, request)
+    found = fitting(
+        Callee(loaded, symbol, roles.prototype.text), name, workload, candidates, request, options
+    )
     if found:
         _check_shape(workload, {**found.shape, **asked})
         return found, False

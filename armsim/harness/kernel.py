@@ -21,8 +21,8 @@ from armsim.results.checked import format_shape
 from armsim.results.run import Run
 from armsim.results.task import Task, Tile
 from armsim.simulation.call import Call
+from armsim.simulation.callee import Callee, LoadedLibrary
 from armsim.simulation.options import Options
-from armsim.simulation.program import Function, Program
 from armsim.workloads.blocked import bind_micro_kernel
 from armsim.workloads.catalogue import workload_named
 from armsim.workloads.convention import Binding
@@ -39,17 +39,16 @@ PROBE_DEPTH = 16
 
 class Kernel:
     def __init__(
-        self, program: Program, symbol: FunctionSymbol, request: Request, vector_length: int | None = None
+        self, loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
     ) -> None:
-        self.vector_length = vector_length or 128
+        self.library, self.vector_length = loaded.library, options.vector_length or 128
         self.name, self.symbol, self.request = plain_name(symbol), symbol, request
-        self.convention, self.guessed = choose_convention(program, symbol, request)
-        self.function = Function(program, symbol, self.convention.prototype)
+        self.convention, self.guessed = choose_convention(loaded, symbol, request, options)
+        self.function = Callee(loaded, symbol, self.convention.prototype)
         self.workload = workload_named(self.convention.workload) if self.convention.workload else None
         self.tile = self._settle_tile()
-        self._others = Program(program._library)
-        self._from_source = program._library.from_source
-        self._source_words = program._library.source_words
+        # Another member of an archive would displace the kernel's emulator, so `Problem.call` has its own.
+        self._others = LoadedLibrary(self.library)
         self._accumulates: bool | None = None
         self._check_request()
 
@@ -84,7 +83,7 @@ class Kernel:
             self.tile,
             self.workload,
             vector_length=self.vector_length,
-            pointer_bytes=self._others._library.architecture.pointer_bytes,
+            pointer_bytes=self.library.architecture.pointer_bytes,
             places=self.request.places,
             slack=self.request.slack,
             **variation,
@@ -127,7 +126,7 @@ class Kernel:
             if self.convention.micro and self.request.block:
                 work *= self._padding_factor()
             options = replace(options, budget=max(MIN_BUDGET, INSTRUCTIONS_PER_OPERATION * work))
-        return self.function._prepare(binding.calls, options), binding
+        return self.function.prepare(binding.calls, options), binding
 
     def run(self, problem: Problem, options: Options) -> Run:
         call, binding = self.prepare(problem, options)
@@ -177,9 +176,7 @@ class Kernel:
         return bind_micro_kernel(micro, problem, block)
 
     def _call_other(self, options: Options, name: str, prototype: str, *arguments: object) -> object:
-        # A Program of its own, lest another member of an archive displace the kernel's emulator.
-        function = self._others.function(name, prototype)
-        call = function._prepare([arguments], replace(options, budget=MIN_BUDGET, progress=None))
+        call = self._others.callee(name, prototype).prepare([arguments], replace(options, progress=None))
         outcome = call.emulator.execute(call.job, Poison(ZERO))
         if outcome.stop:
             reason = call.findings(outcome)[-1].message
@@ -192,7 +189,7 @@ class Kernel:
         assert self.tile and self.workload
         problem = self.problem({"m": self.tile.mr, "n": self.tile.nr, "k": PROBE_DEPTH})
         binding = bind_micro_kernel(replace(micro, accumulates=True), problem)
-        call = self.function._prepare(binding.calls, replace(options, budget=MIN_BUDGET, progress=None))
+        call = self.function.prepare(binding.calls, replace(options, budget=MIN_BUDGET, progress=None))
         call.run_plainly()
         assert isinstance(binding.result, Buffer)
         with np.errstate(all="ignore"):
@@ -215,7 +212,7 @@ class Kernel:
         block = self.request.block
         if not block or self.convention.micro or self._block_settings():
             return []
-        if {"MC", "NC", "KC"} & self._source_words():
+        if {"MC", "NC", "KC"} & self.library.source_words():
             return []
         return [f"--block {block} only defined MC, NC and KC, which the source files do not mention."]
 
@@ -236,7 +233,9 @@ class Kernel:
 
     def _tile_notes(self) -> list[str]:
         tile, parameters = self.request.tile, self.parameter_names()
-        applies = self.convention.tile or self.request.spec or self._from_source or {"mr", "nr"} & parameters
+        applies = (
+            self.convention.tile or self.request.spec or self.library.from_source or {"mr", "nr"} & parameters
+        )
         if not tile or applies or tile in tiles_in_name(self.name):
             return []
         return [
@@ -245,7 +244,7 @@ class Kernel:
         ]
 
     def parameter_names(self) -> set[str]:
-        return {parameter.name.lower() for parameter in self.function._prototype.parameters}
+        return {parameter.name.lower() for parameter in self.function.prototype.parameters}
 
     def _check_request(self) -> None:
         request, dtype = self.request, self.convention.dtype
@@ -253,7 +252,9 @@ class Kernel:
             raise ArmsimError(f"a convention's dtype must be one of {', '.join(DTYPES)}, not {dtype!r}")
         if request.dtype and request.dtype != dtype and self.workload:
             raise ArmsimError(f"{self.name} works on {dtype}, not {request.dtype}: leave --dtype out")
-        if request.block and not (self.convention.micro or self._block_settings() or self._from_source):
+        if request.block and not (
+            self.convention.micro or self._block_settings() or self.library.from_source
+        ):
             raise ArmsimError(
                 f"--block does not apply to {self.name}: it is no micro-kernel that armsim can pack for, "
                 "has no blocking parameters named mc, nc or kc, and is not compiled from source. "

@@ -15,8 +15,10 @@ from armsim.harness.selection import choose_function, find_function
 from armsim.harness.spec import blaming_spec
 from armsim.harness.spelling import Factors, File, Pairs
 from armsim.results.run import Run
+from armsim.simulation.callee import LoadedLibrary
+from armsim.simulation.observers import observed
 from armsim.simulation.options import CallOptions, Options, read_options
-from armsim.simulation.program import Program, open_files
+from armsim.simulation.program import open_files
 from armsim.workloads.convention import Convention
 
 
@@ -62,9 +64,10 @@ def run(
     request = request_with(given, spec if isinstance(spec, Convention) else None)
     options, ignores = read_options(**call_options), read_ignores(spelling.pairs(ignore), Path.cwd())
     macros = spelling.shape_macros(request.tile, request.block) | spelling.macros(defines)
-    program = Program(open_files(files, raw, cc, cflags, macros, options.machine.core.name))
+    loaded = LoadedLibrary(open_files(files, raw, cc, cflags, macros, options.machine.core))
     with blaming_spec(spec_path):
-        return run_kernel(program, None if function is None else str(function), request, options, ignores)
+        done = run_kernel(loaded, None if function is None else str(function), request, options, ignores)
+    return observed(done)
 
 
 def request_with(given: Mapping[str, Any], convention: Convention | None) -> Request:
@@ -76,15 +79,15 @@ def request_with(given: Mapping[str, Any], convention: Convention | None) -> Req
 
 
 def run_kernel(
-    program: Program, function: str | None, request: Request, options: Options, ignores: Ignores
+    loaded: LoadedLibrary, function: str | None, request: Request, options: Options, ignores: Ignores
 ) -> Run:
-    library = program._library
+    library = loaded.library
     symbol = (
         find_function(library, function)
         if function
         else choose_function(library, request.tile, request.spec, request.workload, request.layout)
     )
-    kernel = Kernel(program, symbol, request, options.vector_length)
+    kernel = Kernel(loaded, symbol, request, options)
     done = kernel.run(kernel.problem(kernel.default_shape | kernel.asked_shape), options)
     done = settle_guess(kernel, done, replace(options, progress=None))
     return without_ignored(done, ignores)

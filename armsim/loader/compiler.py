@@ -1,18 +1,17 @@
 """Compiles a source file to an Arm object."""
 
 import importlib.util
-import os
 import re
 import shlex
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from armsim.errors import ArmsimError
-from armsim.loader import object_cache
 from armsim.loader.formats import read_file
+from armsim.loader.object_cache import cached_object
+from armsim.loader.subprocesses import run_compiler
 from armsim.loader.targets import (
     A64_TRIPLE,
     ASSEMBLY_SUFFIXES,
@@ -56,13 +55,9 @@ def compile_source(
     command += [*cflags, "-c", str(path.absolute())]  # an absolute path cannot be taken for an option
     if _ZIG_CC.search(compiler_command(cc)):
         command = list(map(zig_flag, command))
-    key = object_cache.key(command)
-    if cached := object_cache.load(key):
-        return cached
-    compiled, headers = _run(command, path)
-    if headers is not None:
-        object_cache.store(key, [path.absolute(), *headers], compiled)
-    return compiled
+    if path.suffix in ASSEMBLY_SUFFIXES:  # Assembling is as quick as finding out whether anything changed.
+        return _run(command, path)
+    return cached_object(command, path.absolute(), lambda: _run(command, path))
 
 
 def _has_flag(words: Sequence[str], *prefixes: str) -> bool:
@@ -117,28 +112,12 @@ def zig_command(*, is_cpp: bool, triple: str = A64_TRIPLE) -> list[str]:
     return command + [f"-D_LIBCPP_{setting}" for setting in _ZIG_LIBCXX_SETTINGS if is_cpp]
 
 
-def _run(command: list[str], path: Path) -> tuple[bytes, list[Path] | None]:
-    """The object, and the headers that went into it; None if the compiler did not say."""
-    try:
-        with tempfile.TemporaryDirectory(prefix="armsim-") as folder:
-            output, rule = Path(folder, "out.o"), Path(folder, "out.d")
-            listing = [] if path.suffix == ".s" else ["-MD", "-MF", str(rule)]
-            result = subprocess.run(
-                [*command, *listing, "-o", str(output)], stdin=subprocess.DEVNULL, capture_output=True
-            )
-            if result.returncode or not output.exists():
-                lines = result.stderr.decode(errors="replace").splitlines()[:_MAX_MESSAGE_LINES]
-                heading = f"{Path(command[0]).name} could not compile {path}. Mend the source or the flags."
-                raise ArmsimError("\n".join([heading, *lines]))
-            if rule.exists():
-                return output.read_bytes(), _prerequisites(os.fsdecode(rule.read_bytes()))
-            return output.read_bytes(), None if listing else []
-    except OSError as error:
-        raise ArmsimError(
-            f"cannot run the compiler {command[0]}: {error.strerror}. Check --cc or ARMSIM_CC."
-        ) from None
-
-
-def _prerequisites(rule: str) -> list[Path]:
-    words = re.findall(r"(?:\\.|[^\s\\])+", rule.partition(": ")[2].replace("\\\n", " "))
-    return [Path(re.sub(r"\\([ #])", r"\1", word).replace("$$", "$")).absolute() for word in words]
+def _run(command: list[str], path: Path) -> bytes:
+    with tempfile.TemporaryDirectory(prefix="armsim-") as folder:
+        output = Path(folder, "out.o")
+        result = run_compiler([*command, "-o", str(output)])
+        if result.returncode or not output.exists():
+            lines = result.stderr.decode(errors="replace").splitlines()[:_MAX_MESSAGE_LINES]
+            heading = f"{Path(command[0]).name} could not compile {path}. Mend the source or the flags."
+            raise ArmsimError("\n".join([heading, *lines]))
+        return output.read_bytes()

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from armsim.calling.platforms import LINUX
+from armsim.disk_cache import digest
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.isa.architecture import Architecture
 from armsim.loader import elf
@@ -129,6 +130,12 @@ class Library:
         if len({(symbol.file, symbol.position) for symbol in choices.values()}) > 1:
             raise _ambiguous(name, list(choices.values()))
         return next(iter(choices.values()))
+
+    def digest(self) -> str:
+        """Libraries with one digest hold the same code under the same names."""
+        files = [*self._files, *(member for archive in self._archives for member in archive.members())]
+        described = repr((self.paths, self.attributes, [(file.origin, file.kind) for file in files]))
+        return digest([described.encode(errors="replace"), *(file.data for file in files)])
 
     def source_words(self) -> set[str]:
         """The identifiers in the source files, without those of their headers."""

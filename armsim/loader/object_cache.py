@@ -1,54 +1,78 @@
-"""Keeps compiled objects, each with the digests of the files that it was made from.
+"""Keeps compiled C and C++ objects, each with a digest of everything that the compiler read.
 
-An entry is a digest of the rest, a line of JSON that lists those files, and the object.
+That digest comes from running the same command with `-E -v`. The preprocessed text covers the headers,
+wherever the search found them, and the -v log covers the compiler's version and the options that really
+reached it, even through a wrapper script. Nothing is kept where an object depends on more than that.
 """
 
-import hashlib
-import json
 import os
+import re
 import shutil
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
-from armsim.errors import ArmsimError
-from armsim.files import cache_directory, replacing
+from armsim.disk_cache import DiskCache, digest
+from armsim.loader.subprocesses import run_compiler
 
-_ENVIRONMENT = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "GCC_EXEC_PREFIX", "PWD")
-_ASSEMBLER_INCLUDES = (b".include", b".incbin")  # the compiler does not list what these read
-
-
-def key(command: Sequence[str]) -> str:
-    """A name for the command, as run here with the programs and response files that it names."""
-    named = (word[1:] if word.startswith("@") else shutil.which(word) for word in command)
-    stamps = []
-    for name in filter(None, named):
-        with suppress(OSError):
-            status = Path(name).stat()
-            stamps.append((name, status.st_size, status.st_mtime_ns))
-    settings = [os.environ.get(name) for name in _ENVIRONMENT]
-    return _digest(json.dumps([list(command), stamps, settings, str(Path.cwd())]).encode())
+# The assembler opens these files itself, after preprocessing.
+_ASSEMBLER_INCLUDE = re.compile(rb"\.in(?:clude|cbin)\b", re.IGNORECASE)
+# These options read or write other files: profiles, plug-ins, modules, precompiled headers and split DWARF.
+_UNSEEN_FILES = re.compile(
+    rb"-f[\w-]*(?:profile|branch-prob|plugin|modules|list=)|-include-pch|-gsplit-dwarf"
+)
+_LINE_MARKER = re.compile(rb'^# \d+ "(.*)"', re.MULTILINE)
 
 
-def load(name: str) -> bytes | None:
-    with suppress(OSError, ValueError):
-        digest, rest = (cache_directory("objects") / name).read_bytes().split(b"\n", 1)
-        if digest.decode() == _digest(rest):
-            listing, compiled = rest.split(b"\n", 1)
-            if all(_digest(Path(path).read_bytes()) == old for path, old in json.loads(listing).items()):
-                return compiled
-    return None
+class _Inputs(NamedTuple):
+    digest: bytes
+    last_change_ns: int  # when any file that was read, or any folder that was searched, last changed
 
 
-def store(name: str, sources: Sequence[Path], compiled: bytes) -> None:
-    with suppress(OSError, ArmsimError):
-        texts = {str(path): path.read_bytes() for path in sources}
-        if any(word in text for text in texts.values() for word in _ASSEMBLER_INCLUDES):
-            return
-        rest = json.dumps({path: _digest(text) for path, text in texts.items()}).encode() + b"\n" + compiled
-        with replacing(cache_directory("objects") / name) as file:
-            file.write(_digest(rest).encode() + b"\n" + rest)
+def cached_object(command: Sequence[str], source: Path, compile_it: Callable[[], bytes]) -> bytes:
+    """What `compile_it` gives for `command`, from the cache if the compiler would read just what it did."""
+    cache, key = DiskCache("objects"), digest(os.fsencode(word) for word in [str(Path.cwd()), *command])
+    if entry := cache.load(key):
+        old_digest, _, compiled = entry.partition(b"\n")
+        if (inputs := _inputs(command, source)) and inputs.digest == old_digest:
+            return compiled
+    started_ns = _file_clock_ns()
+    compiled = compile_it()
+    # If anything changed after the compiler started, there is no telling which version it saw.
+    if (inputs := _inputs(command, source)) and inputs.last_change_ns < started_ns:
+        cache.store(key, inputs.digest + b"\n" + compiled)
+    return compiled
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _inputs(command: Sequence[str], source: Path) -> _Inputs | None:
+    """None if what the compiler reads cannot be known."""
+    result = run_compiler([*command, "-E", "-v"])
+    text, log = result.stdout, result.stderr
+    files = {Path(os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))) for name in _LINE_MARKER.findall(text)}
+    if result.returncode or source not in files or _ASSEMBLER_INCLUDE.search(text):
+        return None
+    if _UNSEEN_FILES.search(b" ".join([log, *map(os.fsencode, command)])):
+        return None
+    # The log names the compiler's programs, which may be rebuilt under one version, and the search path.
+    named = {Path(os.fsdecode(word)) for word in re.findall(rb"""(?<![\w.])/[^\s"':]+""", log)}
+    named |= {Path(shutil.which(word) or word.removeprefix("@")) for word in command}
+    # GCC compiles with a header's precompiled twin if there is one, but preprocesses without it.
+    twins = {Path(f"{file}.gch") for file in files}
+    parts, changes = [text, log], []
+    for path in sorted(files | named | twins | {file.parent for file in files}):
+        with suppress(OSError):  # Many of these words name nothing.
+            status = path.stat()
+            changes.append(status.st_ctime_ns if path.is_file() or path.is_dir() else 0)
+            if path.is_file():
+                # Preprocessing drops what debug information keeps, such as columns.
+                stamp = f"{path} {status.st_size} {status.st_ctime_ns}"
+                parts.append(path.read_bytes() if path == source else os.fsencode(stamp))
+    return _Inputs(digest(parts).encode(), max(changes))
+
+
+def _file_clock_ns() -> int:
+    """The time as a file would record it, which lags the system's clock by up to one tick."""
+    with tempfile.TemporaryFile() as file:
+        return os.fstat(file.fileno()).st_ctime_ns

@@ -19,7 +19,7 @@ from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
 from armsim.results.profile import Profile
 from armsim.results.run import Run
 from armsim.results.timeline import passages, steady_window
-from armsim.simulation.findings import collect_findings
+from armsim.simulation.findings import collect_findings, dropped_events_notes
 from armsim.simulation.options import DEFAULT_BUDGET, Options
 from armsim.tracing.container import Description, TraceWriter
 
@@ -131,9 +131,7 @@ class Call:
             if (owner := owner_of_buffer(index)) != lib.OWNER_OTHER
         ]
         buffers += [BufferUse(name, owner, None, memory) for owner, name in OWNER_NAMES.items()]
-        notes = list(emulator.image.notes)
-        if outcome.dropped_events:
-            notes.append("There were more faults than armsim can list. Mend these, and run again.")
+        notes = [*emulator.image.notes, *dropped_events_notes(outcome.dropped_events)]
         core = options.machine.core
         if options.vector_length not in (None, core.vector_length):
             notes.append(

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from armsim.aapcs_checker.diagnosis import DESCRIBERS
 from armsim.emulator.program import ProgramEmulator, ProgramJob
 from armsim.errors import ArmsimError
 from armsim.findings.finding import Finding, fold
 from armsim.findings.scene import Event, Scene
 from armsim.findings.stop import Stop, describe_stop
-from armsim.memory_checker.diagnosis import KINDS, describe_access
+from armsim.memory_checker.diagnosis import KINDS
 from armsim.native import lib
 from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
 from armsim.results.calls import ProgramProfile, RegionCalls, call_tree
 from armsim.results.profile import Profile
 from armsim.results.run import Run
+from armsim.simulation.findings import describe_event, dropped_events_notes
 
 
 def execute_program(job: ProgramJob, region: str | None) -> Run:
@@ -27,6 +27,7 @@ def execute_program(job: ProgramJob, region: str | None) -> Run:
     stop = emulator.run()
     counters, events, paths = emulator.results()
     notes = [*emulator.process.notes, *([] if stop else _unmatched(emulator, job, region))]
+    notes += dropped_events_notes(emulator.dropped_events)
     if unsupported := emulator.process.unsupported:
         notes.append(f"These system calls are not supported, and returned ENOSYS: {', '.join(unsupported)}.")
     memory = emulator.model.memory.counts()
@@ -52,7 +53,7 @@ def execute_program(job: ProgramJob, region: str | None) -> Run:
         value=emulator.status,
         completed=stop is None,
         instructions=emulator.profiler.timed_instructions,
-        findings=fold(_findings(emulator, job, events, stop)),
+        findings=fold(filter(None, _findings(emulator, job, events, stop))),
         platform=job.platform.name,
         cache="cold",
         machine=job.machine,
@@ -95,7 +96,7 @@ def _region_calls(emulator: ProgramEmulator, name: str | None) -> RegionCalls | 
 
 def _findings(
     emulator: ProgramEmulator, job: ProgramJob, events: NDArray[Any], stop: Stop | None
-) -> Iterator[tuple[object, Finding]]:
+) -> Iterator[Finding | None]:
     code, platform, regions = emulator.code, job.platform, emulator.table.regions
     scene = Scene(
         "",
@@ -112,20 +113,12 @@ def _findings(
         return replace(scene, function=emulator.name_at(pc).partition("(")[0])
 
     for event in map(Event._make, events.tolist()):
-        finding = None
-        if event.kind in DESCRIBERS:
-            finding = DESCRIBERS[event.kind](event, scene_at(event.pc))
-        elif event.kind in KINDS and not (stop and stop.reason == "overflow"):
+        if event.kind in KINDS:
             # The table has been rebuilt since, so the region is found again by its address.
             holders = (
-                n
-                for n, region in enumerate(regions)
-                if region.mapped_start <= event.value < region.mapped_end
+                n for n, each in enumerate(regions) if each.mapped_start <= event.value < each.mapped_end
             )
-            finding = describe_access(
-                event._replace(subject=next(holders, len(regions))), scene_at(event.pc), regions
-            )
-        if finding:
-            yield (finding.rule, finding.register, finding.symbol), finding.repeated(event.repeats)
-    if stop and (finding := describe_stop(stop, scene_at(stop.pc))):
-        yield finding, finding
+            event = event._replace(subject=next(holders, len(regions)))
+        yield describe_event(event, scene_at(event.pc), regions, stop)
+    if stop:
+        yield describe_stop(stop, scene_at(stop.pc))

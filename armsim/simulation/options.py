@@ -71,7 +71,15 @@ def default_core(attributes: Attributes) -> str:
     return fitting_core(attributes.profile, attributes.cpu, needs_fpv5=attributes.fpu.startswith("FPv5"))
 
 
-def read_options(**given: Unpack[CallOptions]) -> Options:
+def read_options_on(core: Name | None, given: CallOptions) -> Options:
+    """As `read_options`, on `core` unless the options name a machine of their own."""
+    if given.get("core") is None and given.get("board") is None:
+        given = {**given, "core": core}
+    return read_options(**given)
+
+
+def read_options(machine: Machine | None = None, /, **given: Unpack[CallOptions]) -> Options:
+    """Check a call's options. A sweep's worker passes the `machine` that its client has already read."""
     known = CallOptions.__annotations__
     for name in sorted(given.keys() - known.keys()):
         hint = did_you_mean(name, known) or " A kernel's own arguments are passed by position."
@@ -96,7 +104,8 @@ def read_options(**given: Unpack[CallOptions]) -> Options:
         l3=given.get("l3"),
         prefetch=given.get("prefetch", True),
     )
-    machine = select(core, board)
+    is_default = machine is None and core is None and board is None
+    machine = machine or select(core, board)
     platform = platform_named(given.get("platform", "linux"))
     budget = _read_budget(given.get("budget"))
     return Options(
@@ -109,7 +118,7 @@ def read_options(**given: Unpack[CallOptions]) -> Options:
         Path(trace) if trace else None,
         progress,
         _read_vector_length(given.get("vector_length"), machine.core),
-        select if core is None and board is None else None,
+        select if is_default else None,
     )
 
 

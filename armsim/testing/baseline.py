@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from armsim.errors import ArmsimError
 from armsim.files import read_text, updating, write_text
@@ -15,13 +15,15 @@ class Entry(TypedDict):
     function: str
     core: str
     cycles: int
+    direct: NotRequired[bool]  # A call made without the fixture. Those are numbered apart from the rest.
 
 
+_KINDS = {"call": int, "function": str, "core": str, "cycles": int}
 Baseline = dict[str, list[Entry]]
 
 
-def entry_key(entry: Entry) -> tuple[int, str, str]:
-    return entry["call"], entry["function"], entry["core"]
+def entry_key(entry: Entry) -> tuple[int, str, str, bool]:
+    return entry["call"], entry["function"], entry["core"], bool(entry.get("direct"))
 
 
 def read_baseline(path: Path) -> Baseline:
@@ -54,6 +56,6 @@ def merge_baseline(path: Path, measured: Baseline) -> None:
 def _is_entry(entry: object) -> bool:
     return (
         isinstance(entry, dict)
-        and all(type(entry.get(key)) is kind for key, kind in Entry.__annotations__.items())
+        and all(type(entry.get(key)) is kind for key, kind in _KINDS.items())
         and entry["cycles"] > 0
     )

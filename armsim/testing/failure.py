@@ -17,10 +17,9 @@ _T = TypeVar("_T")
 
 def fail(*paragraphs: object) -> NoReturn:
     """Fail with only these paragraphs, and the line of the test that led here."""
-    here = Path(__file__).parent
-    caller = next(
-        frame for frame in reversed(traceback.extract_stack()) if Path(frame.filename).parent != here
-    )
+    package = Path(__file__).parent.parent
+    frames = reversed(traceback.extract_stack())
+    caller = next(frame for frame in frames if not Path(frame.filename).is_relative_to(package))
     place = f"{short_path(caller.filename)}:{caller.lineno}: {caller.line}"
     pytest.fail("\n\n".join(map(str, (*paragraphs, place))), pytrace=False)
 

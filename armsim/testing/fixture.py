@@ -1,7 +1,7 @@
 """The arm fixture. docs/pytest.md describes it."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 from weakref import WeakValueDictionary
@@ -12,10 +12,11 @@ from armsim.calling.buffer import CodePointer
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.finding import RULES
 from armsim.findings.ignores import Ignores, read_ignores
-from armsim.machines.machine import select_machine
+from armsim.machines.machine import Name, select_machine
 from armsim.results.run import Run
-from armsim.simulation.program import File, Function, Program
-from armsim.testing.baseline import Entry
+from armsim.simulation.callee import Callee, LoadedLibrary
+from armsim.simulation.options import read_options_on
+from armsim.simulation.program import File
 from armsim.testing.costs import explain_cycles, explain_misses
 from armsim.testing.failure import fail, plainly
 from armsim.testing.preserved import changes, read_registers
@@ -44,7 +45,9 @@ class Arm:
             raise ArmsimError(f"load takes a path or a list of paths, not {files!r}")
         paths = [locate(file, self._test.path.parent) for file in listed]
         options["core"] = options.get("core") or self._chosen_core
-        return CheckedProgram(self, plainly(load_cached, paths, options), split_names(ignore))
+        return CheckedProgram(
+            self, plainly(load_cached, paths, options), options["core"], split_names(ignore)
+        )
 
     def function(
         self, files: File | Sequence[File], name: str | int, prototype: str | None = None, **options: Any
@@ -79,55 +82,53 @@ class Arm:
         return self._ignores[given]
 
     def _record(self, run: Run) -> None:
-        baselines = self._test.config.stash.get(BASELINES, None)
-        if baselines and run.completed:
-            entry = Entry(call=self._calls, function=run.function, core=run.core, cycles=run.cycles)
-            if regression := baselines.record(self._test, entry):
-                fail(f"{regression}\n{explain_cycles(run)}")
+        if baselines := self._test.config.stash.get(BASELINES, None):
+            baselines.record(self._test, run, self._calls)
 
 
 class CheckedProgram:
-    def __init__(self, arm: Arm, program: Program, ignore: list[str]) -> None:
-        self._arm, self._program, self._ignore = arm, program, ignore
+    def __init__(self, arm: Arm, loaded: LoadedLibrary, core: Name | None, ignore: list[str]) -> None:
+        self._arm, self._loaded, self._core, self._ignore = arm, loaded, core, ignore
 
     def function(
         self, name: str | int, prototype: str | None = None, *, ignore: Names = ()
     ) -> "CheckedFunction":
-        function = plainly(self._program.function, name, prototype)
-        return CheckedFunction(self._arm, function, self._ignore + split_names(ignore))
+        callee = plainly(self._loaded.callee, name, prototype)
+        return CheckedFunction(self._arm, callee, self._core, self._ignore + split_names(ignore))
 
 
 class CheckedFunction(CodePointer):
     """A Function whose error findings fail the test."""
 
-    def __init__(self, arm: Arm, function: Function, ignore: list[str]) -> None:
-        self._arm, self._function, self._ignore = arm, function, ignore
-        self.name = function.name
+    def __init__(self, arm: Arm, callee: Callee, core: Name | None, ignore: list[str]) -> None:
+        self._arm, self._callee, self._core, self._ignore = arm, callee, core, ignore
+        self.name = callee.name
 
     def __call__(self, *arguments: object, ignore: Names = (), expect: Names = (), **options: Any) -> Run:
-        return self._call(self._function, arguments, ignore, expect, options)
+        return self._call(arguments, ignore, expect, options, find_undefined=False)
 
     def check(self, *arguments: object, ignore: Names = (), expect: Names = (), **options: Any) -> Run:
         """A call, with reruns that expose reliance on undefined values."""
-        return self._call(self._function.check, arguments, ignore, expect, options)
+        return self._call(arguments, ignore, expect, options, find_undefined=True)
 
     def _guest_address(self) -> int:
-        return self._function._guest_address()
+        return self._callee.entry
 
     def _call(
         self,
-        call: Callable[..., Run],
         arguments: Sequence[object],
         ignore: Names,
         expect: Names,
-        options: dict[str, Any],
+        options: Any,
+        find_undefined: bool,
     ) -> Run:
         arm, expected = self._arm, split_names(expect)
         _require_rules("expect", expected)
         ignores = arm._ignoring((*self._ignore, *split_names(ignore)))
         arm._calls += 1
-        run = plainly(call, *arguments, **options)
-        if self._function._prototype.vector_pcs or self._function._symbol.variant_pcs:
+        chosen = plainly(read_options_on, self._core, options)
+        run = plainly(self._callee.run, arguments, chosen, find_undefined=find_undefined)
+        if self._callee.vector_pcs:
             arm._vector_pcs_runs[id(run)] = run
         found = {finding.rule for finding in run.findings}
         missing = [
@@ -140,7 +141,7 @@ class CheckedFunction(CodePointer):
         return run
 
     def __repr__(self) -> str:
-        return repr(self._function)
+        return f"<Function {self.name}>"
 
 
 def _require_rules(option: str, rules: list[str]) -> None:

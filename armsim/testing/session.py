@@ -1,5 +1,6 @@
 """Saves and compares baselines. Figures travel on test reports, which xdist brings to the controller."""
 
+import itertools
 import re
 from collections.abc import Generator
 from fractions import Fraction
@@ -9,13 +10,18 @@ import pytest
 
 from armsim.errors import ArmsimError
 from armsim.machines.machine import select_machine
+from armsim.results.run import Run
+from armsim.simulation.observers import OBSERVERS
 from armsim.testing.baseline import Baseline, Entry, entry_key, merge_baseline, read_baseline
+from armsim.testing.costs import explain_cycles
+from armsim.testing.failure import fail
+from armsim.testing.ids import baseline_id, project_root
 from armsim.testing.selection import split_names
 
 DEFAULT_FILE = "armsim-baseline.json"
 LISTED_CALLS = 20
 BASELINES = pytest.StashKey["Baselines"]()
-_CALLS = pytest.StashKey[list[Entry]]()
+_CALLS = pytest.StashKey[list[tuple[Entry, bool]]]()  # each call, and whether it had a baseline
 
 
 def configure(config: pytest.Config) -> None:
@@ -36,7 +42,8 @@ def configure(config: pytest.Config) -> None:
 
 class Baselines:
     def __init__(self, config: pytest.Config) -> None:
-        self.save, self.compare = _file(config, "save"), _file(config, "compare")
+        self._root = project_root(config)
+        self.save, self.compare = _file(config, "save", self._root), _file(config, "compare", self._root)
         threshold = config.getoption("armsim_threshold")
         self._percent = _read_percent("0%" if threshold is None else threshold)
         if threshold is not None and not self.compare:
@@ -51,20 +58,42 @@ class Baselines:
             for test, entries in (read_baseline(self.compare) if self.compare else {}).items()
             for entry in entries
         }
-        self._measured: Baseline = {}
+        self._passed: Baseline = {}
+        self._new: list[tuple[str, Entry]] = []
+        self._compared, self._has_compared_nothing = 0, False
         self._not_passed: set[str] = set()
         self._saving = ""
 
-    def record(self, test: pytest.Item, entry: Entry) -> str | None:
-        """Note a call. If it is a regression, say how bad."""
-        test.stash.setdefault(_CALLS, []).append(entry)
-        old, new = self._old.get((test.nodeid, entry_key(entry))), entry["cycles"]
-        if old is None or (new - old) * 100 <= old * self._percent:
-            return None
-        return (
-            f"{_describe(entry)} takes {new:,} cycles, {new / old - 1:.2%} over its baseline of {old:,}; "
-            f"the threshold is {float(self._percent):g}%"
-        )
+    def record(self, test: pytest.Item, run: Run, number: int, *, direct: bool = False) -> None:
+        """Note a test's call, and fail the test if the call is slower than its baseline."""
+        if not run.completed:
+            return
+        entry = Entry(call=number, function=run.function, core=run.core, cycles=run.cycles)
+        if direct:
+            entry["direct"] = True
+        # A baseline may also know a test by its node id, which differs where the rootdir has moved.
+        keys = ((name, entry_key(entry)) for name in (baseline_id(test, self._root), test.nodeid))
+        old, new = next((self._old[key] for key in keys if key in self._old), None), run.cycles
+        test.stash.setdefault(_CALLS, []).append((entry, old is not None))
+        if old is not None and (new - old) * 100 > old * self._percent:
+            fail(
+                f"{_describe(entry)} takes {new:,} cycles, {new / old - 1:.2%} over its baseline of {old:,}; "
+                f"the threshold is {float(self._percent):g}%\n{explain_cycles(run)}"
+            )
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        """Record the runs that the test makes through `armsim.run` or `armsim.load`."""
+        numbers = itertools.count(1)
+
+        def observe(run: Run) -> None:
+            self.record(item, run, next(numbers), direct=True)
+
+        OBSERVERS.append(observe)
+        try:
+            return (yield)
+        finally:
+            OBSERVERS.remove(observe)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
@@ -72,7 +101,7 @@ class Baselines:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         if call.when == "teardown":
-            vars(report)["armsim_calls"] = item.stash.get(_CALLS, [])
+            vars(report)["armsim_calls"] = baseline_id(item, self._root), item.stash.get(_CALLS, [])
             item.stash[_CALLS] = []
         return report
 
@@ -80,16 +109,25 @@ class Baselines:
         if not report.passed:
             self._not_passed.add(report.nodeid)
         if hasattr(report, "armsim_calls"):
-            self._measured[report.nodeid] = report.armsim_calls
+            test, calls = report.armsim_calls
+            self._compared += sum(was_compared for _, was_compared in calls)
+            self._new += [(test, entry) for entry, was_compared in calls if not was_compared]
+            if report.nodeid not in self._not_passed:
+                self._passed[test] = [entry for entry, _ in calls]
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self.save or hasattr(session.config, "workerinput"):
+        config = session.config
+        if hasattr(config, "workerinput") or config.getoption("collectonly"):
             return
-        passed = {test: calls for test, calls in self._measured.items() if test not in self._not_passed}
-        count = sum(map(len, passed.values()))
+        if self.compare and not self._compared and session.exitstatus == pytest.ExitCode.OK:
+            self._has_compared_nothing = True
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        if not self.save:
+            return
+        count = sum(map(len, self._passed.values()))
         try:
             if count:
-                merge_baseline(self.save, passed)
+                merge_baseline(self.save, self._passed)
             self._saving = f"calls saved to {self.save}: {count}"
         except ArmsimError as error:
             self._saving = f"ERROR: {error}"
@@ -99,9 +137,11 @@ class Baselines:
         terminalreporter.section("armsim")
         write = terminalreporter.write_line
         if self.compare:
-            calls = [(test, entry) for test, entries in sorted(self._measured.items()) for entry in entries]
-            new = [(test, entry) for test, entry in calls if (test, entry_key(entry)) not in self._old]
-            write(f"calls compared with {self.compare}: {len(calls) - len(new)}")
+            new = sorted(self._new, key=lambda call: call[0])
+            write(f"calls compared with {self.compare}: {self._compared}")
+            if self._has_compared_nothing:
+                example = next((f" It knows tests such as {test}." for test, _ in self._old), "")
+                write(f"FAILED: no call was compared, so no regression could have shown.{example}", red=True)
             if new:
                 write(f"calls with no baseline: {len(new)}. Add them with --armsim-save.", yellow=True)
             shown = new if terminalreporter.verbosity > 0 else new[:LISTED_CALLS]
@@ -114,14 +154,15 @@ class Baselines:
 
 
 def _describe(entry: Entry) -> str:
-    return f"{entry['function']} on {entry['core']} (call {entry['call']})"
+    kind = "direct call" if entry.get("direct") else "call"
+    return f"{entry['function']} on {entry['core']} ({kind} {entry['call']})"
 
 
-def _file(config: pytest.Config, option: str) -> Path | None:
+def _file(config: pytest.Config, option: str, root: Path) -> Path | None:
     name: str | None = config.getoption(f"armsim_{option}")
     if name is None:
         return None
-    path = config.invocation_params.dir / Path(name).expanduser() if name else config.rootpath / DEFAULT_FILE
+    path = config.invocation_params.dir / Path(name).expanduser() if name else root / DEFAULT_FILE
     if path.is_dir() or path.suffix == ".py" or "::" in name:
         raise ArmsimError(f"--armsim-{option} took {name} for its file. Put tests before the option.")
     return path

@@ -4,11 +4,15 @@ Each of Dask's threads hands its jobs to a process of its own, so that threads d
 interpreter's lock, and a point that crashes takes no other work on the cluster with it.
 """
 
+import logging
 import threading
+import time
 import uuid
 import warnings
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
 from typing import Any
 
 from armsim.errors import ArmsimError
@@ -16,18 +20,29 @@ from armsim.tuning.jobs import Answer, Job, failure, fingerprint
 from armsim.tuning.local import Worker
 
 CONNECT_SECONDS = 10
-WORKER_SECONDS = 60
+WORKER_SECONDS = 60  # how long to wait for the first worker
+REPLACEMENT_SECONDS = 20  # how long to wait for another, after the last one was lost
+POLL_SECONDS = 1.0
 _MEND = "Install the same armsim on the scheduler and on every worker."
+# What Dask's client raises when its scheduler has gone. Its own exceptions derive from these.
+_DISCONNECTED = (OSError, RuntimeError, CancelledError)
+
 _workers: dict[tuple[str, int], Worker] = {}  # on a Dask worker: by sweep and thread
+
+
+class ClusterError(ArmsimError):
+    """The cluster was lost during a sweep. `rows` lists every point, with the results of those that ran."""
+
+    def __init__(self, message: str, rows: Sequence[Mapping[str, Any]] = ()) -> None:
+        super().__init__(message)
+        self.rows = list(rows)
 
 
 def run_on_cluster(
     jobs: Sequence[Job], assets: Mapping[str, bytes], address: str
 ) -> Generator[tuple[Job, Answer], None, None]:
     """Answers, as they come. Closing the generator cancels the rest."""
-    with _connect(address) as client:
-        from distributed import as_completed
-
+    with _without_dask_logs(), _connect(address) as client:
         _check_workers(client, address)
         sweep, futures = uuid.uuid4().hex, {}
         try:
@@ -41,13 +56,62 @@ def run_on_cluster(
             for job in jobs:
                 arguments = sweep, fingerprint(), job, *(shared[name] for name in job.assets)
                 futures[client.submit(_run, *arguments, key=f"armsim-point-{sweep}-{job.key}")] = job
-            for future in as_completed(futures, loop=client.loop):
-                yield futures[future], _answer(future, address)
+            for future, answer in _answers(client, list(futures), address):
+                yield futures[future], answer
+        except _DISCONNECTED:
+            raise ClusterError(f"the scheduler at {address} has stopped answering. Start it again.") from None
         finally:
-            with suppress(Exception):  # the cluster may be gone
-                if client.status == "running":
+            with suppress(*_DISCONNECTED):
+                if client.status == "running" and client.nthreads(callback_timeout=POLL_SECONDS):
                     client.cancel(list(futures))
-                    client.run(_release, sweep, on_error="ignore")
+                    client.run(_release, sweep, on_error="ignore", callback_timeout=CONNECT_SECONDS)
+
+
+def _answers(client: Any, futures: list[Any], address: str) -> Iterator[tuple[Any, Answer]]:
+    """Dask would wait for ever for a cluster with no workers, so this watches the cluster as it waits."""
+    from distributed import KilledWorker
+
+    finished: SimpleQueue[Any] = SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    waiting, last_seen = len(futures), time.monotonic()
+    while waiting:
+        try:
+            future = finished.get(timeout=POLL_SECONDS)
+        except Empty:
+            if client.status != "running":
+                raise ConnectionError from None
+            if client.nthreads(callback_timeout=CONNECT_SECONDS):
+                last_seen = time.monotonic()
+            elif time.monotonic() - last_seen > REPLACEMENT_SECONDS:
+                raise ClusterError(
+                    f"the cluster has lost all its workers. Start some with `dask worker {address}`."
+                ) from None
+            continue
+        try:
+            answer = dict(future.result(timeout=CONNECT_SECONDS))
+        except TimeoutError:  # The result was lost with its worker, and is to be computed again.
+            future.add_done_callback(finished.put)
+            continue
+        except KilledWorker as error:
+            answer = failure(str(error), transient=True)
+        waiting, last_seen = waiting - 1, time.monotonic()
+        yield future, answer
+
+
+@contextmanager
+def _without_dask_logs() -> Iterator[None]:
+    """Dask logs a traceback for each call that a lost cluster breaks, where armsim gives one message."""
+    silence = logging.Filter("no logger has this name")
+    names = "client", "core", "batched", "comm", "comm.tcp", "utils"
+    loggers = [logging.getLogger(f"distributed.{name}") for name in names]
+    for logger in loggers:
+        logger.addFilter(silence)
+    try:
+        yield
+    finally:
+        for logger in loggers:
+            logger.removeFilter(silence)
 
 
 def _connect(address: str) -> Any:
@@ -71,27 +135,13 @@ def _check_workers(client: Any, address: str) -> None:
         raise ArmsimError(f"the scheduler has no workers. Start some with `dask worker {address}`.") from None
     try:
         versions = client.run(fingerprint)
-    except Exception as error:  # Dask raises whatever the worker did
+    except (ImportError, AttributeError, *_DISCONNECTED) as error:  # Dask raises what the worker did.
         raise ArmsimError(f"a worker of {address} cannot run armsim: {error}. {_MEND}") from None
     for worker, version in versions.items():
         if version != fingerprint():
             raise ArmsimError(
                 f"the worker {worker} has armsim {version}, but this is {fingerprint()}. {_MEND}"
             )
-
-
-def _answer(future: Any, address: str) -> Answer:
-    from distributed import KilledWorker
-
-    try:
-        return dict(future.result())
-    except KilledWorker as error:
-        return failure(str(error), transient=True)
-    except Exception as error:
-        raise ArmsimError(
-            f"the cluster at {address} failed: {error}. Check that its scheduler is up and has armsim; "
-            "the sweep will resume where it stopped."
-        ) from None
 
 
 def _run(sweep: str, version: str, job: Job, *assets: bytes) -> Answer:

@@ -1,6 +1,5 @@
 """What is sent to a worker, and what comes back."""
 
-import hashlib
 import pickle
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from armsim.disk_cache import digest
 from armsim.version import __version__
 
 PACKAGE = Path(__file__).parent.parent
@@ -22,7 +22,7 @@ class Job:
 
     code: str
     spec: str | None
-    machine: str | None
+    machine: str
     function: str | None
     request: Mapping[str, Any]  # as `read_request` takes it
     options: Mapping[str, Any]  # of the call, apart from the machine
@@ -49,10 +49,6 @@ class Assets(dict[str, bytes]):
 
 def failure(message: str, status: str = "error", transient: bool = False) -> Answer:
     return {"status": status, "error": message, "transient": transient}
-
-
-def digest(parts: Iterable[bytes]) -> str:
-    return hashlib.sha256(b"".join(hashlib.sha256(part).digest() for part in parts)).hexdigest()
 
 
 @cache

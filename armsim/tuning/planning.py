@@ -1,6 +1,7 @@
 """Turns a sweep's options into jobs: compiles the code, expands globs and settles the sizes."""
 
 import os
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,9 +13,10 @@ from armsim.files import read_text
 from armsim.findings.ignores import read_ignores
 from armsim.harness import notation, spelling
 from armsim.loader.formats import read_file
+from armsim.loader.subprocesses import stop_compilers
 from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
 from armsim.simulation.options import read_options
-from armsim.tuning.cache import AnswerCache
+from armsim.tuning.cache import AnswerCache, is_self_contained
 from armsim.tuning.code import build, has_sources, may_use
 from armsim.tuning.grid import Point, limit_points
 from armsim.tuning.jobs import Answer, Assets, Job, failure
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
     from armsim.tuning.worker import Bench
 
 MACHINE_OPTIONS = ("l1d", "l2", "l3", "prefetch")
-CALL_OPTIONS = ("platform", "cache", "budget", "strict_alignment")
+CALL_OPTIONS = ("platform", "cache", "budget", "vector_length", "strict_alignment")
 _COMPILER_SETTINGS = ("ARMSIM_CC", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 Recipe = tuple[str, tuple[tuple[str, Any], ...], str | None]  # compiler flags, macros, and any Cortex-M
 
@@ -32,16 +34,17 @@ Recipe = tuple[str, tuple[tuple[str, Any], ...], str | None]  # compiler flags, 
 class Planner:
     """What is wrong with the whole sweep raises. What is wrong with one point becomes its answer."""
 
-    def __init__(self, given: Mapping[str, Any], points: Sequence[Point], cache: AnswerCache) -> None:
+    def __init__(self, given: Mapping[str, Any], points: Sequence[Point], use_cache: bool) -> None:
         self.assets = Assets()
-        self._given, self._points, self._cache = given, points, cache
+        self._given, self._points = given, points
         self._paths, self._raw = spelling.paths(given["files"]), bool(given.get("raw"))
         self._check_files()
         self._unused = set() if self._raw else self._unused_macros()
         self._request = _shared_request(given)
         self._options = {name: given[name] for name in CALL_OPTIONS if given.get(name) is not None}
         self._ignores = read_ignores(spelling.pairs(given.get("ignore")), Path.cwd()).patterns
-        self._spec = self._add_spec(given.get("spec"))
+        self._spec, is_cacheable = self._add_spec(given.get("spec"))
+        self.cache = AnswerCache(use_cache and is_cacheable)
         self._caches = {name: given[name] for name in MACHINE_OPTIONS if name in given}
         self.machines: dict[tuple[Any, Any], Machine] = {}  # by core and board
         self._machine_names: dict[tuple[Any, Any], str] = {}
@@ -131,20 +134,24 @@ class Planner:
                     (code.paths, code.raw, code.words, code.hard_float, [name for name, _ in code.files])
                 )
                 codes[recipe] = self.assets.add(code, [names.encode(), *(data for _, data in code.files)])
+        except KeyboardInterrupt:
+            pool.shutdown(wait=False, cancel_futures=True)
+            stop_compilers()
+            raise
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
         return codes
 
     def _survey(self, point: Point, code: str) -> Answer:
-        job = replace(self._job(point, code), machine=None, options={}, ignores=())
+        job = replace(self._job(point, code), ignores=())
         if job.key not in self._surveys:
-            answer = self._cache.load(job)
+            answer = self.cache.load(job)
             if answer is None:
                 from armsim.tuning.worker import Bench
 
                 self._bench = self._bench or Bench(self.assets)
                 answer = self._bench.survey(job)
-                self._cache.store(job, answer)
+                self.cache.store(job, answer)
             self._surveys[job.key] = answer
         return self._surveys[job.key]
 
@@ -161,29 +168,30 @@ class Planner:
         options = read_options(core=point.core, board=point.board, **self._caches, **self._options)
         machine = self.machines[key] = options.machine
         path = built_in("core").get(machine.core.name)
-        shipped = machine, path is not None and load_core(path) is machine.core
+        is_built_in = path is not None and load_core(path) is machine.core
+        shipped = machine, is_built_in
         self._machine_names[key] = self.assets.add(shipped, [repr(shipped).encode()])
 
-    def _add_spec(self, spec: Any) -> str | None:
+    def _add_spec(self, spec: Any) -> tuple[str | None, bool]:
+        """The spec's name among the assets, and whether that name covers all that the spec depends on."""
         if spec is None:
-            return None
-        if is_convention(spec):
+            return None, True
+        if hasattr(spec, "bind"):
             import cloudpickle  # a convention is made of lambdas, which pickle refuses
 
             try:
                 pickled = cloudpickle.dumps(spec)
-            except Exception as error:
+            except (pickle.PicklingError, TypeError, ValueError, AttributeError, RuntimeError) as error:
                 raise ArmsimError(
                     f"cannot send the convention to workers: {error}. Use a spec file."
                 ) from None
-            return self.assets.add((None, pickled), [pickled])
+            # Its functions may use anything in the user's session.
+            return self.assets.add((None, pickled), [pickled]), False
         (path,) = spelling.paths([spec])
         text = read_text(path)
-        return self.assets.add((str(path), text), [ascii(path).encode(), text.encode()])
-
-
-def is_convention(spec: object) -> bool:
-    return hasattr(spec, "bind")
+        return self.assets.add((str(path), text), [ascii(path).encode(), text.encode()]), is_self_contained(
+            text
+        )
 
 
 def _shared_request(given: Mapping[str, Any]) -> dict[str, Any]:

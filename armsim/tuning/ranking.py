@@ -70,6 +70,7 @@ class Contest:
 class Sweep:
     contests: list[Contest]
     cached: int  # points that were not run again
+    cut_short: str = ""  # why some points were never run, if the cluster was lost
 
     @property
     def entries(self) -> list[Entry]:

@@ -6,15 +6,15 @@ from typing import Any
 
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.harness.spelling import File
-from armsim.tuning.cache import AnswerCache
-from armsim.tuning.cluster import run_on_cluster
+from armsim.tuning.cluster import ClusterError, run_on_cluster
 from armsim.tuning.grid import cross
-from armsim.tuning.jobs import Answer, Job
+from armsim.tuning.jobs import Answer, Job, failure
 from armsim.tuning.local import local_cores, run_locally
-from armsim.tuning.planning import CALL_OPTIONS, MACHINE_OPTIONS, Planner, is_convention
+from armsim.tuning.planning import CALL_OPTIONS, MACHINE_OPTIONS, Planner
 from armsim.tuning.ranking import Sweep, judge, rank
 
 MAX_JOBS = 1024
+_NOT_RUN = failure("not run")
 _CROSSED = ("tile", "block", "size", "shape", "layout", "core", "board", "cflags", "defines")
 _SHARED = ("workload", "dtype", "proto", "settings", "spec", "place", "slack", "ignore", "raw", "cc")
 _OPTIONS = (*_CROSSED, *_SHARED, *MACHINE_OPTIONS, *CALL_OPTIONS)
@@ -43,7 +43,10 @@ def sweep(
             f"progress must be a function that takes a line of text, such as print, not {progress!r}"
         )
     given = options | {"files": files, "function": function}
-    return run_sweep(given, jobs, scheduler, use_cache, progress or (lambda text: None)).rows()
+    done = run_sweep(given, jobs, scheduler, use_cache, progress or (lambda text: None))
+    if done.cut_short:
+        raise ClusterError(done.cut_short, done.rows())
+    return done.rows()
 
 
 def run_sweep(
@@ -58,10 +61,8 @@ def run_sweep(
         raise ArmsimError(f"--jobs must be a whole number from 1 to {MAX_JOBS}, not {jobs!r}")
     if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
         raise ArmsimError(f"--scheduler must be an address such as tcp://HOST:8786, not {scheduler!r}")
-    points = cross(given)
-    # A Convention's functions may lean on anything in the session, so no key can cover them.
-    cache = AnswerCache(use_cache and not is_convention(given.get("spec")))
-    planner = Planner(given, points, cache)
+    planner = Planner(given, cross(given), use_cache)
+    cache = planner.cache
     planned = planner.plan(jobs, progress)
 
     distinct = {job.key: job for job in planned.values() if isinstance(job, Job)}
@@ -69,19 +70,27 @@ def run_sweep(
     cached = sum(isinstance(job, Job) and job.key in answers for job in planned.values())
     # Jobs with the same code run one after another, so that a worker seldom loads a program twice.
     pending = sorted((job for key, job in distinct.items() if key not in answers), key=lambda job: job.code)
+    cut_short = ""
     if pending:
         progress(f"{len(answers)} of {len(distinct)} points")
         assets = planner.assets
         done = run_on_cluster(pending, assets, scheduler) if scheduler else run_locally(pending, assets, jobs)
-        with closing(done):
-            for job, answer in done:
-                cache.store(job, answer)
-                answers[job.key] = answer
-                progress(f"{len(answers)} of {len(distinct)} points")
-
+        try:
+            with closing(done):
+                for job, answer in done:
+                    cache.store(job, answer)
+                    answers[job.key] = answer
+                    progress(f"{len(answers)} of {len(distinct)} points")
+        except ClusterError as error:
+            if not answers:
+                raise
+            resumes = ", and the same sweep resumes from them" if cache.enabled else ""
+            cut_short = (
+                f"{error} The {len(answers)} of {len(distinct)} points that finished are kept{resumes}."
+            )
     entries = []
     for point, outcome in planned.items():
         machine = planner.machines[point.core, point.board]
-        answer = answers[outcome.key] if isinstance(outcome, Job) else outcome
+        answer = answers.get(outcome.key, _NOT_RUN) if isinstance(outcome, Job) else outcome
         entries.append(judge(point, answer, machine.core.name, machine.board.name))
-    return Sweep(rank(entries), cached)
+    return Sweep(rank(entries), cached, cut_short)

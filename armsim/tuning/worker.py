@@ -2,7 +2,9 @@
 
 import os
 import pickle
+import select
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -23,10 +25,10 @@ from armsim.harness.selection import (
 )
 from armsim.harness.spec import blaming_spec, load_spec
 from armsim.loader.library import FunctionSymbol
-from armsim.machines.machine import Machine, built_in, load_core
+from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
 from armsim.results.run import Run
-from armsim.simulation.options import default_core, read_options
-from armsim.simulation.program import Program
+from armsim.simulation.callee import LoadedLibrary
+from armsim.simulation.options import Options, default_core, read_options
 from armsim.tuning.jobs import Answer, Job, failure
 from armsim.workloads.convention import Convention
 from armsim.workloads.packing import tiles_in_name
@@ -37,22 +39,23 @@ class Bench:
 
     def __init__(self, assets: Mapping[str, bytes]) -> None:
         self._assets = assets
-        self._programs: dict[str, Program] = {}
+        self._programs: dict[str, LoadedLibrary] = {}
         self._machines: dict[str, Machine] = {}
         self._specs: dict[str, tuple[Path | None, Convention]] = {}
 
     def run(self, job: Job) -> Answer:
-        return self._answer(job, self._run)
+        return self._answer(job, _run)
 
     def survey(self, job: Job) -> Answer:
         """The functions that a job's glob or tile stands for, each with its default problem."""
         return self._answer(job, _survey)
 
-    def _answer(self, job: Job, work: Callable[[Program, Job, Request], Answer]) -> Answer:
+    def _answer(self, job: Job, work: Callable[[LoadedLibrary, Job, Request, Options], Answer]) -> Answer:
         try:
             path, spec = self._spec(job.spec) if job.spec else (None, None)
             with blaming_spec(path):
-                return work(self._program(job.code), job, request_with(job.request, spec))
+                options = read_options(self._machine(job.machine), **job.options)
+                return work(self._program(job.code), job, request_with(job.request, spec), options)
         except ArmsimError as error:
             return failure(str(error), "unsupported" if isinstance(error, UnsupportedError) else "error")
         except MemoryError:
@@ -62,15 +65,9 @@ class Bench:
         except Exception as error:  # one point must not end the sweep
             return failure(f"{type(error).__name__}: {error}", transient=True)
 
-    def _run(self, program: Program, job: Job, request: Request) -> Answer:
-        options = replace(
-            read_options(**job.options), machine=self._machine(job.machine or ""), machine_for=None
-        )
-        return {"run": _portable(run_kernel(program, job.function, request, options, Ignores(job.ignores)))}
-
-    def _program(self, name: str) -> Program:
+    def _program(self, name: str) -> LoadedLibrary:
         if name not in self._programs:
-            self._programs = {name: Program(pickle.loads(self._assets[name]).open())}
+            self._programs = {name: LoadedLibrary(pickle.loads(self._assets[name]).open())}
         return self._programs[name]
 
     def _machine(self, name: str) -> Machine:
@@ -89,6 +86,10 @@ class Bench:
         return self._specs[name]
 
 
+def _run(loaded: LoadedLibrary, job: Job, request: Request, options: Options) -> Answer:
+    return {"run": _portable(run_kernel(loaded, job.function, request, options, Ignores(job.ignores)))}
+
+
 def _portable(run: Run) -> dict[str, Any]:
     """A loop's name depends on the working directory, which is not the client's. Give the whole path."""
     data = run.to_dict()
@@ -99,10 +100,14 @@ def _portable(run: Run) -> dict[str, Any]:
     return data
 
 
-def _survey(program: Program, job: Job, request: Request) -> Answer:
-    library, glob, tile = program._library, job.function, request.tile
+def _survey(loaded: LoadedLibrary, job: Job, request: Request, options: Options) -> Answer:
+    library, glob, tile = loaded.library, job.function, request.tile
     if glob and not is_glob(glob):
-        return {"kernels": [_describe(program, find_function(library, glob), request) | {"function": glob}]}
+        return {
+            "kernels": [
+                _describe(loaded, find_function(library, glob), request, options) | {"function": glob}
+            ]
+        }
     symbols = select_functions(library, glob, tile, request.spec, request.workload, request.layout)
     if tile and not glob and tile not in tiles_in_name(plain_name(symbols[0])):
         symbols = [choose_function(library, tile, request.spec, request.workload, request.layout)]
@@ -110,13 +115,17 @@ def _survey(program: Program, job: Job, request: Request) -> Answer:
         symbols = [symbol for symbol in symbols if tile in (tiles_in_name(plain_name(symbol)) or [tile])]
         if not symbols:
             raise ArmsimError(f"no function that matches {glob!r} has the tile {tile}. Leave that tile out.")
-    return {"kernels": [_describe(program, symbol, request) for symbol in symbols]}
+    return {"kernels": [_describe(loaded, symbol, request, options) for symbol in symbols]}
 
 
-def _describe(program: Program, symbol: FunctionSymbol, request: Request) -> dict[str, Any]:
-    described: dict[str, Any] = {"function": symbol.name, "core": default_core(program._library.attributes)}
+def _describe(
+    loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
+) -> dict[str, Any]:
+    described: dict[str, Any] = {"function": symbol.name, "core": default_core(loaded.library.attributes)}
     with suppress(ArmsimError):  # its run will say what is wrong
-        kernel = Kernel(program, symbol, request)
+        if described["core"] != DEFAULT_CORE:  # The client has yet to learn that this code needs a Cortex-M.
+            options = read_options()
+        kernel = Kernel(loaded, symbol, request, options)
         if kernel.workload:
             fixed = kernel.convention.shape.keys() | kernel.asked_shape.keys()
             free = {name: size for name, size in kernel.default_shape.items() if name not in fixed}
@@ -124,11 +133,20 @@ def _describe(program: Program, symbol: FunctionSymbol, request: Request) -> dic
     return described
 
 
+def _exit_with_client(pipe: int) -> None:
+    """A client that is killed outright cannot end its workers, and a job may run for hours."""
+    watcher = select.poll()
+    watcher.register(pipe, select.POLLHUP)
+    watcher.poll()
+    os._exit(0)
+
+
 def main() -> None:
     # A spec that prints or reads must not touch the pipes.
     jobs, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    threading.Thread(target=_exit_with_client, args=[jobs.fileno()], daemon=True).start()
     assets: dict[str, bytes] = {}
     bench = Bench(assets)
     with suppress(EOFError, BrokenPipeError):

@@ -129,7 +129,7 @@ def test_the_driver_keeps_the_standard(asm32):
     prototype, out = "void f(float *p, int, int, int, int e, float x)", np.zeros(2, np.float32)
     buffer = armsim.Buffer(out)
     calls = [(buffer, 0, 0, 0, 1, 0.5), (buffer + 4, 0, 0, 0, 2, 0.25)]
-    assert not asm32(body, prototype)._prepare(calls, read_options()).run().findings
+    assert not asm32(body, prototype)._callee.prepare(calls, read_options()).run().findings
     assert out.tolist() == [1.5, 2.25]
-    run = asm32(f"{body}; mov r5, #0", prototype)._prepare(calls, read_options()).run()
+    run = asm32(f"{body}; mov r5, #0", prototype)._callee.prepare(calls, read_options()).run()
     assert [(f.register, f.count) for f in run.findings] == [("r5", 2)]

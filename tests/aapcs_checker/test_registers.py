@@ -133,7 +133,7 @@ def test_fpsr_is_free(asm):
 
 
 def drive(function, calls):
-    return function._prepare(calls, read_options()).run()
+    return function._callee.prepare(calls, read_options()).run()
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ program, data = armsim.load(sys.argv[1], raw=True), np.zeros(4096, np.uint8)
 choices = [read_options(core="neoverse-v2", vector_length=128 << n, budget=20) for n in range(5)]
 for number, word in enumerate(words.tolist()):
     function = program.function(8 * number, f"void f({', '.join(['void *'] * 8)})")
-    call = function._prepare([[data] * 8], choices[number % 5])
+    call = function._callee.prepare([[data] * 8], choices[number % 5])
     try:
         outcome = call.emulator.execute(call.job, Poison())
     except UnsupportedError:
@@ -62,7 +62,7 @@ from armsim.simulation.options import read_options
 program, data, options = armsim.load(sys.argv[1]), np.zeros(4096, np.uint8), read_options(budget=20)
 for number in range(len(words)):
     function = program.function(f"f{number}", "void f(void *, void *, void *, void *)")
-    call = function._prepare([[data] * 4], options)
+    call = function._callee.prepare([[data] * 4], options)
     try:
         call.findings(call.emulator.execute(call.job, Poison()))
     except UnsupportedError:

@@ -68,7 +68,7 @@ def test_both_paths_agree(asm, monkeypatch, form, prologue):
 def test_a_long_run_moves_to_the_host(asm):
     kernel = asm("movi v0.4s, #0\n1: fmla v0.4s, v0.4s, v0.4s; subs x0, x0, #1; b.ne 1b", "void f(long n)")
     kernel(10)
-    hook = kernel._program._emulator._hook
+    hook = kernel._callee.emulator._hook
     assert not hook.on_host
     kernel(STEPS)
     assert hook.on_host == lib.host_simd_available()

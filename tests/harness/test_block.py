@@ -57,7 +57,10 @@ def general_source(dtype, group, dense, column_major):
 def assert_right(program, name, blocks, shapes=((29, 27, 21),), core="cortex-a76", **request):
     for block, shape in itertools.product(blocks, shapes):
         kernel = Kernel(
-            program, program._library.find(name), Request(block=block and Blocking(*block), **request)
+            program._loaded,
+            program._loaded.library.find(name),
+            Request(block=block and Blocking(*block), **request),
+            read_options(),
         )
         problem = kernel.problem(dict(zip("mnk", shape, strict=True)), padding=3, element_aligned=True)
         run = kernel.run(problem, read_options(core=core, cache="cold"))
@@ -146,7 +149,12 @@ def test_packing_is_reported_apart(cli):
 
 def test_the_list_of_calls_does_not_grow_with_the_tiles():
     program = armsim.load(SAMPLE[0])
-    kernel = Kernel(program, program._library.find(SAMPLE[2]), Request(block=Blocking(512, 12, 8)))
+    kernel = Kernel(
+        program._loaded,
+        program._loaded.library.find(SAMPLE[2]),
+        Request(block=Blocking(512, 12, 8)),
+        read_options(),
+    )
     _, binding = kernel.prepare(kernel.problem({"m": 512, "n": 12, "k": 8}), read_options())
     assert (len(binding.calls), binding.kernel_calls) == (3, 64)
 

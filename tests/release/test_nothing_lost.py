@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import armsim
 from armsim.testing.baseline import merge_baseline, read_baseline
 from tests.cli.support import gemm
 from tests.release.process import assert_refused, finish, start
@@ -50,19 +51,83 @@ def test_a_closed_pipe_ends_quietly(cli, arguments):
     assert Path("run.json").exists() == ("run.json" in arguments)
 
 
-def test_ctrl_c_keeps_the_old_file(cli):
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_keeps_the_old_file(cli, number):
     Path("out").mkdir()
     Path("out/old").write_text("precious")
     endless = cli.assembly("1: b 1b"), "--proto", "void f(void)", "--budget", "1e15"
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a child inherits an ignored signal
+    previous = signal.signal(number, signal.default_int_handler)  # a child inherits an ignored signal
     child = start("run", *endless, "--trace", "out/old")
-    signal.signal(signal.SIGINT, previous)
+    signal.signal(number, previous)
     while len(list(Path("out").iterdir())) < 2 and child.poll() is None:
         time.sleep(0.05)
-    child.send_signal(signal.SIGINT)
+    child.send_signal(number)
     status, errors = finish(child)
-    assert (status, errors.strip()) == (130, "armsim: interrupted")
+    assert (status, errors.strip()) == (128 + number, "armsim: interrupted")
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == {"old": "precious"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "check --json other.c a.c",
+        "check a.c --sarif a.c",
+        "run a.c --trace link",
+        "run a.c --callgrind program",
+        "run a.c --heatmap a.h",
+        "run a.c --core core.txt --json core.txt",
+        "run a.c --json new --callgrind ./new",
+        "run --raw image --function 0 --trace image",
+        "list image --json image",
+        "sweep a.c --csv other.c",
+        "diff old.json new.json --json old.json",
+        "replay image --json image",
+        "exec program --json image -- image",
+    ],
+)
+def test_no_output_overwrites_an_input(cli, command):
+    files = dict.fromkeys(["a.c", "other.c", "a.h", "core.txt", "image", "old.json", "new.json"], gemm())
+    files["program"] = "\x7fELF"
+    for name, text in files.items():
+        Path(name).write_text(text)
+    os.link("a.c", "link")
+    cli(*command.split()).assert_refused("would", status=125 if command.startswith("exec") else 2)
+    assert {name: Path(name).read_text() for name in files} == files
+
+
+def test_a_trace_from_python_does_not_overwrite_an_input(cli):
+    Path("image").write_bytes(code := bytes.fromhex("c0035fd6"))
+    with pytest.raises(armsim.ArmsimError, match="would overwrite image"):
+        armsim.load("image", raw=True).function(0, "void f(void)")(trace="image")
+    assert Path("image").read_bytes() == code
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_threads_get_the_results_of_one_thread(c_program, shared):
+    source = "long f(long n, float *x) { for (long i = 0; i < n; i++) x[i] += i; return n; }"
+    program = c_program(source)
+
+    def call(n):
+        x = np.zeros(20_000, np.float32)
+        run = (program if shared else c_program(source)).function("f")(n, x)
+        return (
+            run.value,
+            run.cycles,
+            x.sum(),
+            [(each.rule, each.line) for each in run.findings],
+            run.loops[0].name,
+        )
+
+    sizes = range(19_990, 20_006)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(call, sizes)) == list(map(call, sizes))
+
+
+def test_a_callback_cannot_call_the_program_that_is_running(asm):
+    spin = asm("1: subs x0, x0, #1; b.gt 1b", "void f(long n)")
+    with pytest.raises(armsim.ArmsimError, match="in the middle of a call"):
+        spin(10**8, progress=lambda count: spin(1))
+    assert spin(5).completed
 
 
 def test_a_replaced_file_keeps_its_mode_and_its_link(cli, run):

@@ -48,7 +48,7 @@ def load(library):
 
 def family(library, glob):
     """The symbols that have a convention."""
-    opened = load(library)._library
+    opened = load(library)._loaded.library
     return [
         symbol
         for symbol in callable_functions(opened)
@@ -57,13 +57,13 @@ def family(library, glob):
 
 
 def needs(library, symbol):
-    return features_of(load(library)._library.code(symbol)) & NEWER
+    return features_of(load(library)._loaded.library.code(symbol)) & NEWER
 
 
 def check(library, symbol, quick):
     tile = NEOVERSEV1_TILES[symbol.name[0]] if symbol.name.endswith("NEOVERSEV1") else None
     options = NEWER_OPTIONS if needs(library, symbol) else OPTIONS
-    return check_kernel(Kernel(load(library), symbol, Request(tile=tile)), options, quick)
+    return check_kernel(Kernel(load(library)._loaded, symbol, Request(tile=tile), options), options, quick)
 
 
 def alarms(checked):
@@ -109,7 +109,7 @@ def test_newer_kernels_need_a_newer_core(library, glob, feature, least):
     symbols = [symbol for symbol in family(library, glob) if feature in needs(library, symbol)]
     assert len(symbols) >= least
     for symbol in symbols:
-        kernel = Kernel(load(library), symbol, Request(), NEWER_OPTIONS.vector_length)
+        kernel = Kernel(load(library)._loaded, symbol, Request(), NEWER_OPTIONS)
         run = kernel.run(kernel.problem(kernel.default_shape), NEWER_OPTIONS)
         assert run.verified and not run.errors and not run.profile.unpriced and run.share_of_peak < 1
         (finding,) = kernel.run(kernel.problem(kernel.default_shape), OPTIONS).errors

@@ -8,7 +8,7 @@ from tests.support import rules
 
 
 def drive(function, calls):
-    return function._prepare(calls, read_options()).run()
+    return function._callee.prepare(calls, read_options()).run()
 
 
 def test_the_driver_passes_float_and_stack_arguments(asm):

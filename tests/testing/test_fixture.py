@@ -61,8 +61,8 @@ def test_loading(outcomes):
     value += "assert arm.function('v.s', 'f', 'int f(void)')().value == {0}"
     outcomes(
         {
-            "assert arm.load('kernels.s')._program is arm.load(['suite/kernels.s'])._program": "",
-            "assert arm.load('kernels.s')._program is not arm.load('kernels.s', cflags='-g')._program": "",
+            "assert arm.load('kernels.s')._loaded is arm.load(['suite/kernels.s'])._loaded": "",
+            "assert arm.load('kernels.s')._loaded is not arm.load('kernels.s', cflags='-g0')._loaded": "",
             value.format(1): "",
             value.format(2): "",
             "kernel(arm, 'forward', 'void (*g)(void)')(kernel(arm, 'stop'))": "error[trap]",

@@ -72,3 +72,57 @@ def test_usage_errors(pytester, baseline, text, options, words):
     assert result.ret == pytest.ExitCode.USAGE_ERROR
     assert words in result.stderr.str()
     assert (baseline.read_text() if baseline.exists() else None) == text
+
+
+def test_a_comparison_of_nothing_fails(pytester, baseline):
+    pytester.runpytest("--armsim-save", "-k", "fixed")
+    result = pytester.runpytest("--armsim-compare", "-k", "varied")
+    assert result.ret == pytest.ExitCode.TESTS_FAILED
+    result.stdout.fnmatch_lines(["FAILED: no call was compared*suite/test_it.py::test_fixed."])
+
+
+@pytest.mark.parametrize("configured", [True, False])
+@pytest.mark.parametrize("tests", [[], ["test_it.py"]])
+def test_ids_do_not_depend_on_where_the_baseline_lies(pytester, baseline, monkeypatch, configured, tests):
+    (pytester.path / "tox.ini").rename(pytester.path / ("suite/tox.ini" if configured else "unused"))
+    pytester.mkdir("artifacts")
+    monkeypatch.chdir("suite")
+    pytester.runpytest(*tests, "--armsim-save", "../artifacts/base.json")
+    saved = (pytester.path / "artifacts/base.json").read_text()
+    assert list(json.loads(saved)["tests"]) == ["test_it.py::test_fixed", "test_it.py::test_varied"]
+    pytester.runpytest(*tests, "--armsim-save", "../artifacts/base.json")
+    assert (pytester.path / "artifacts/base.json").read_text() == saved
+    monkeypatch.setenv("SPINS", "1050")
+    result = pytester.runpytest(*tests, "--armsim-compare", "../artifacts/base.json")
+    result.assert_outcomes(passed=1, failed=1)
+
+
+def test_calls_without_the_fixture_are_saved_listed_and_compared(pytester, project, monkeypatch):
+    project("""
+def test_direct(arm):
+    n = int(os.environ.get("SPINS", 1000))
+    armsim.load("suite/kernels.s").function("saves", "void f(void)")()
+    armsim.run("suite/kernels.s", "spin", proto="void f(long n)", settings={"n": n})
+    kernel(arm, "saves")()
+""")
+    pytester.runpytest("--armsim-save").assert_outcomes(passed=1)
+    (calls,) = json.loads((pytester.path / "armsim-baseline.json").read_text())["tests"].values()
+    assert [(each["call"], each.get("direct")) for each in calls] == [(1, True), (2, True), (1, None)]
+    pytester.runpytest("--armsim-compare").stdout.fnmatch_lines(["calls compared with *: 3"])
+    result = pytester.runpytest("--armsim-compare", "--armsim-core=a53")
+    result.stdout.fnmatch_lines(["*: spin on cortex-a76 (direct call 2)"])
+    monkeypatch.setenv("SPINS", "1050")
+    result = pytester.runpytest("--armsim-compare")
+    result.assert_outcomes(failed=1)
+    result.stdout.fnmatch_lines(["spin on cortex-a76 (direct call 2) takes *", "*test_it.py:*armsim.run(*"])
+
+
+def test_the_fixture_sees_a_header_change_during_the_run(pytester, project):
+    project("""
+def test_header(arm, tmp_path):
+    (tmp_path / "a.c").write_text('#include "v.h"\\nint f(void) { return V; }')
+    for value in (1, 2):
+        (tmp_path / "v.h").write_text(f"#define V {value}")
+        assert arm.function(tmp_path / "a.c", "f")().value == value
+""")
+    pytester.runpytest().assert_outcomes(passed=1)

@@ -1,53 +1,17 @@
-import json
-import os
 import shutil
 import socket
-import subprocess
 import sys
-import time
-from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 
 import armsim
 from armsim.tuning import cluster
+from armsim.tuning.cache import AnswerCache
 from tests.cli.support import PLAIN, gemm
-from tests.support import ROOT
-from tests.tuning.support import counter
+from tests.tuning.support import counter, dask_cluster
 
-LOOPBACK = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
-
-
-@pytest.fixture(scope="module")
-def scheduler(tmp_path_factory):
-    """A scheduler and two workers on loopback, each in its own empty directory."""
-    from distributed import Client
-
-    with ExitStack() as stack:
-
-        def start(*arguments):
-            folder = tmp_path_factory.mktemp("node")
-            process = subprocess.Popen(
-                [sys.executable, "-m", "dask", *arguments, *LOOPBACK],
-                cwd=folder,
-                env=os.environ | {"PYTHONPATH": str(ROOT), "ARMSIM_CC": "none", "ARMSIM_CACHE_DIR": "cache"},
-            )
-            stack.enter_context(process)
-            stack.callback(process.kill)
-            return process, folder
-
-        process, folder = start("scheduler", "--port", "0", "--scheduler-file", "address.json")
-        file = folder / "address.json"
-        while not (file.exists() and file.read_text().endswith("}")):
-            assert process.poll() is None
-            time.sleep(0.05)
-        address = json.loads(file.read_text())["address"]
-        for _ in range(2):
-            start("worker", address, "--nthreads", "1", "--no-nanny")
-        with Client(address, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield address
+pytestmark = pytest.mark.xdist_group("dask")
 
 
 def test_a_cluster_without_the_files_gives_the_local_results(cli, scheduler):
@@ -90,3 +54,27 @@ def test_an_unreachable_scheduler_and_a_missing_extra_are_explained(cli, monkeyp
         monkeypatch.setitem(sys.modules, "distributed", None)
         with pytest.raises(armsim.ArmsimError, match=r"\[cluster\]"):
             armsim.sweep(**counter(), scheduler=address)
+
+
+@pytest.mark.parametrize(("lost", "words"), [(0, "stopped answering"), (1, "lost all its workers")])
+def test_a_lost_cluster_ends_with_one_message_and_keeps_the_finished_points(
+    cli, tmp_path_factory, monkeypatch, lost, words
+):
+    monkeypatch.setattr(cluster, "REPLACEMENT_SECONDS", 0)
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 3)
+    # The first point to run finishes, and every later one waits.
+    counter("Path('ran').exists() and time.sleep(600); Path('ran').touch()")
+    with dask_cluster(tmp_path_factory, workers=1) as (address, processes):
+        store = AnswerCache.store
+
+        def lose_it_after_one_answer(cache, job, answer):
+            store(cache, job, answer)
+            if "run" in answer:
+                processes[lost].kill()
+
+        monkeypatch.setattr(AnswerCache, "store", lose_it_after_one_answer)
+        options = "--spec", "spec.py", "--shape", "n=1,2,3", "--scheduler", address, "--json", "-"
+        result = cli("sweep", "f.S", *options)
+    assert result.status == 2 and result.err.count("armsim: ") == 1 and "Traceback" not in result.err
+    assert words in result.err and "1 of 3 points" in result.err
+    assert sorted(run["status"] for run in result.json["runs"]) == ["error", "error", "ok"]

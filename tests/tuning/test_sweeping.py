@@ -3,6 +3,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -48,7 +49,9 @@ def test_a_cached_sweep_starts_no_worker_and_a_damaged_entry_is_redone(monkeypat
     with monkeypatch.context() as patch:
         patch.setattr(local, "_start", None)
         assert armsim.sweep(**counter()) == first
-    for entry in fresh_answers.glob("*/*"):
+    entries = list(fresh_answers.iterdir())
+    assert entries
+    for entry in entries:
         entry.write_bytes(entry.read_bytes().replace(b'"cycles": ', b'"cycles": 1'))
     assert armsim.sweep(**counter()) == first
 
@@ -71,6 +74,23 @@ def test_the_cache_sees_headers_specs_and_extended_machines():
         Path(name).write_text(Path(name).read_text().replace(old, new))
         times.append(seconds())
     assert times == sorted(set(times))
+
+
+@pytest.mark.parametrize(
+    "count", ["int(open('count.txt').read())", "int(np.loadtxt('count.txt'))", "__import__('count').N"]
+)
+def test_a_spec_that_reads_another_file_is_never_stale(count, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+    given = counter()
+    spec = Path("spec.py").read_text().replace("(problem.n,)", f"({count},)")
+    Path("spec.py").write_text(f"import numpy as np\n{spec}")
+    instructions = []
+    for n in (5, 6):
+        Path("count.txt").write_text(str(n))
+        Path("count.py").write_text(f"N = {n}")
+        instructions.append(armsim.sweep(**given)[0]["instructions"])
+    assert instructions[1] == instructions[0] + 2
 
 
 def test_a_tile_reaches_a_header_that_uses_it():
@@ -100,18 +120,43 @@ def test_a_script_needs_no_guard_and_a_cached_sweep_no_emulator():
     assert outputs == [b"1 True\n", b"1 False\n"]
 
 
-def test_ctrl_c_ends_the_sweep_and_its_worker():
+def is_running(pid):
+    status = Path(f"/proc/{pid}/stat")
+    with suppress(OSError):
+        return status.read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.mark.parametrize("stage", ["running", "compiling"])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_the_sweep_and_all_that_it_started(number, stage):
     counter("Path('p').write_text(str(os.getpid())); Path('p').rename('pid'); time.sleep(600)")
-    command = [sys.executable, "-m", "armsim", "sweep", "f.S", "--spec", "spec.py", "--no-cache"]
-    with subprocess.Popen(
-        command, env=ENVIRONMENT, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)
-    ) as process:
+    Path("cc").write_text("#!/bin/sh\nsleep 600 &\necho $! >p; mv p pid; wait")
+    Path("cc").chmod(0o755)
+    assert signalled_sweep(number, *["--cc", "./cc"] * (stage == "compiling")) == 128 + number
+
+
+def test_a_worker_does_not_outlive_a_client_that_is_killed_outright():
+    counter("Path('p').write_text(str(os.getpid())); Path('p').rename('pid'); time.sleep(600)")
+    assert signalled_sweep(signal.SIGKILL) == -signal.SIGKILL
+
+
+def signalled_sweep(number, *options):
+    """The sweep's status, once the process named in the file `pid` has gone too."""
+
+    def heed_signals():
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+    command = [sys.executable, "-m", "armsim", "sweep", "f.S", "--spec", "spec.py", *options]
+    with subprocess.Popen(command, env=ENVIRONMENT, preexec_fn=heed_signals) as process:
         while not Path("pid").exists() and process.poll() is None:
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
-        assert process.wait(60) == 130
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(Path("pid").read_text()), 0)
+        process.send_signal(number)
+        status = process.wait(60)
+    pid = int(Path("pid").read_text())
+    assert any(not is_running(pid) or time.sleep(0.1) for _ in range(600))
+    return status
 
 
 def test_an_unknown_option_is_named():

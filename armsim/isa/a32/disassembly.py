@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import threading
 from functools import cache
 
 import capstone
@@ -11,6 +12,7 @@ from armsim.isa.a64.disassembly import Disassembly
 _Result = ctypes.POINTER(capstone._cs_insn)
 _ARM, _THUMB, _V8 = capstone.CS_MODE_ARM, capstone.CS_MODE_THUMB, capstone.CS_MODE_V8
 _M_PROFILE = _THUMB | _V8 | capstone.CS_MODE_MCLASS
+_LOCK = threading.Lock()  # Capstone's handles hold state, and ctypes lets go of Python's own lock.
 _OPENS_BLOCK = re.compile(r"(it|vpt|vpst)[te]*\b")
 _QUALIFIER = re.compile(r":(0x\w+)")
 _UNDEFINED = ("udf", "trap", "swp", "__brkdiv0")  # Armv8 drops swp, and Linux turns it off on Armv7
@@ -36,7 +38,9 @@ def disassemble(encoding: int, thumb: bool) -> Disassembly | None:
     else:
         code, modes = encoding.to_bytes(2, "little"), [_THUMB | _V8]
     for mode in modes:
-        if found := _disassemble(code, mode):
+        with _LOCK:
+            found = _disassemble(code, mode)
+        if found:
             return None if found.mnemonic.startswith(_UNDEFINED) else found
     return None
 

@@ -4,6 +4,7 @@ Its access flags are unreliable and its operand details slow, so everything else
 """
 
 import ctypes
+import threading
 from functools import cache
 from typing import NamedTuple
 
@@ -18,12 +19,18 @@ class Disassembly(NamedTuple):
     groups: tuple[str, ...]  # Capstone's names, such as HasDotProd
 
 
+_LOCK = threading.Lock()  # Capstone's handle holds state, and ctypes lets go of Python's own lock.
+
+
 def disassemble(word: int) -> Disassembly | None:
     """None if `word` is no instruction."""
     # The binding's own disasm() copies every detail, which takes longer than decoding.
     result = _Result()
-    if not capstone._cs.cs_disasm(_engine().csh, word.to_bytes(4, "little"), 4, 0, 1, ctypes.byref(result)):
-        return None
+    with _LOCK:
+        if not capstone._cs.cs_disasm(
+            _engine().csh, word.to_bytes(4, "little"), 4, 0, 1, ctypes.byref(result)
+        ):
+            return None
     found = result[0]
     detail = found.detail[0]
     groups = _group_names(bytes(detail.groups)[: detail.groups_count])

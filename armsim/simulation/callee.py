@@ -1,0 +1,94 @@
+"""Loaded code and the functions in it, as the rest of armsim uses them. `program.py` is the public front."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from armsim.calling.layout import Calls
+from armsim.calling.prototype import parse_prototype
+from armsim.emulator.emulator import Emulator
+from armsim.errors import ArmsimError
+from armsim.files import refuse_overwrite
+from armsim.loader.demangle import demangle
+from armsim.loader.image import Image
+from armsim.loader.library import FunctionSymbol, Library
+from armsim.results.run import Run
+from armsim.simulation.call import Call
+from armsim.simulation.options import Options
+from armsim.simulation.undefined import run_examined
+
+
+class LoadedLibrary:
+    """A library and the emulator that runs it.
+
+    The emulator is costly to make, so calls share it. Every call starts from the loaded globals, an empty
+    heap and reset models. It can serve only one call at a time: code that threads may share holds
+    `exclusive()` from `Callee.prepare` until it has read the call's results.
+    """
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self._emulator: Emulator | None = None
+        self._lock, self._is_running = threading.RLock(), False
+
+    def callee(self, name: str | int, prototype: str | None = None) -> "Callee":
+        """A function by its symbol, C++ name or address. Without a C prototype, its DWARF must give one."""
+        with self._lock:
+            symbol = self.library.find(name if isinstance(name, str) else int(name))
+            prototype = prototype or self.library.declared_prototype(symbol)
+            if prototype is None:
+                if cause := self.library.why_undeclared(symbol):
+                    raise ArmsimError(f"{symbol.name} needs a prototype: pass one as C text. {cause}")
+                raise ArmsimError(
+                    f"{symbol.name} has no prototype in its debug information: pass one as C text"
+                )
+            return Callee(self, symbol, prototype)
+
+    def emulator_for(self, image: Image) -> Emulator:
+        # Only an archive has several images, one for each member, and its members are run one at a time.
+        if self._emulator is None or self._emulator.image is not image:
+            self._emulator = None  # Its memory is freed before the next one's is reserved.
+            self._emulator = Emulator(image)
+        return self._emulator
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Make other threads wait. The thread that is already in a call cannot wait for itself."""
+        with self._lock:
+            if self._is_running:
+                raise ArmsimError(
+                    f"{self.library.title} is in the middle of a call, so a callback cannot call it. "
+                    "Load it a second time for the callback."
+                )
+            self._is_running = True
+            try:
+                yield
+            finally:
+                self._is_running = False
+
+
+class Callee:
+    """One function of a loaded library, linked, with the C prototype through which it is called."""
+
+    def __init__(self, loaded: LoadedLibrary, symbol: FunctionSymbol, prototype: str) -> None:
+        self.loaded, self.symbol = loaded, symbol
+        self.prototype = parse_prototype(prototype)
+        self.image, self.entry = loaded.library.link(symbol)
+        self.name = demangle(symbol.name).partition("(")[0] or symbol.name
+        self.vector_pcs = self.prototype.vector_pcs or symbol.variant_pcs
+
+    @property
+    def emulator(self) -> Emulator:
+        return self.loaded.emulator_for(self.image)
+
+    def prepare(self, calls: Calls, options: Options) -> Call:
+        """Place the arguments of one or more calls, without running them."""
+        if options.trace:
+            refuse_overwrite("trace", options.trace, self.loaded.library.paths)
+        return Call(self.emulator, self.entry, self.name, self.prototype, self.vector_pcs, calls, options)
+
+    def run(self, arguments: Sequence[object], options: Options, *, find_undefined: bool = False) -> Run:
+        """Make one call. `find_undefined` adds the reruns that expose reliance on undefined values."""
+        with self.loaded.exclusive():
+            call = self.prepare([arguments], options)
+            return run_examined(call) if find_undefined else call.run()
