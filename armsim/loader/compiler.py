@@ -53,6 +53,8 @@ def compile_source(
     command += target.assembly_flags if path.suffix in ASSEMBLY_SUFFIXES else target.flags
     command += [f"-D{name}={value}" for name, value in (defines or {}).items()]
     command += [*cflags, "-c", str(path.absolute())]  # an absolute path cannot be taken for an option
+    if _has_flag(command, "-gsplit-dwarf"):  # only the object is kept, so a .dwo file would be lost
+        command.append("-gno-split-dwarf")
     if _ZIG_CC.search(compiler_command(cc)):
         command = list(map(zig_flag, command))
     if path.suffix in ASSEMBLY_SUFFIXES:  # Assembling is as quick as finding out whether anything changed.

@@ -84,7 +84,11 @@ def render_prototype(function: Any, packed: Container[int] = ()) -> Rendered | N
             f"It takes or returns {error}, which armsim does not read from debug information."
         ) from None
     records = [each for each in map(underlying, parameters) if each and each.tag in _RECORDS]
-    listed = [types[at].declare(_name(each) or f"arg{at}") for at, each in enumerate(parameters)]
+    names = [_name(each) for each in parameters]  # those of a parameter pack are all the same
+    listed = [
+        types[at].declare(name if name and names.count(name) == 1 else f"arg{at}")
+        for at, name in enumerate(names)
+    ]
     head = types[-1].declare(_name(declared) or "function")
     return Rendered(
         "\n".join([*writer.declarations, f"{head}({', '.join(listed) or 'void'})"]),

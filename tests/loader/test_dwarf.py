@@ -160,6 +160,11 @@ def test_a_lost_or_stale_dwo_file_is_named(build):
     assert locations(path, "cols")[0].line == 2
 
 
+def test_a_source_keeps_its_prototype_under_split_dwarf(build):
+    library = open_library([build.file("a.c", TWINS)], cflags=["-gsplit-dwarf"])
+    assert library.declared_prototype(library.find("rows")) == "int rows(int a)"
+
+
 def test_damage_is_named(build):
     path = build.object("a.s", ".global f; f: ret\n.section .debug_info\n.word 99, 99, 99", "-g0")
     with pytest.raises(ArmsimError, match="debug information is damaged"):
