@@ -42,12 +42,12 @@ def compile_source(
     cc: str | None = None,
     cflags: Sequence[str] = (),
     defines: Mapping[str, object] | None = None,
-    core: str | None = None,
+    cpu: str | None = None,
     target: Target | None = None,
 ) -> bytes:
     """`target` is for sources that are linked together. Without it, this one decides by itself."""
     read_file(path)  # for the same messages as any other input
-    target = target or choose_target([path], cc, cflags, core)
+    target = target or choose_target([path], cc, cflags, cpu)
     compiler = _compiler(compiler_command(cc), target, is_cpp=path.suffix in _CPP)
     command = compiler + [flag for flag in ("-O2", "-g") if not _has_flag(compiler, flag[:2])]
     command += target.assembly_flags if path.suffix in ASSEMBLY_SUFFIXES else target.flags

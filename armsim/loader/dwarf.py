@@ -6,6 +6,7 @@ unknown, and the search for a prototype ends with the cause.
 
 import posixpath
 import re
+import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -32,11 +33,13 @@ _SCOPES = ("DW_TAG_namespace", "DW_TAG_module")
 class DebugInfo:
     def __init__(self, file: ElfFile) -> None:
         self._file = file
+        # pyelftools seeks in shared streams, and any thread that reads a Run may ask for a line.
+        self._lock = threading.Lock()
         self._units: dict[int, _Unit] = {}
         self._dwarf: Any = None  # until `_damage` has been asked
 
     def line(self, position: int) -> tuple[str, int] | None:
-        with suppress(DebugInfoError), naming_damage():
+        with self._lock, suppress(DebugInfoError), naming_damage():
             position = self._address(position)
             unit = self._unit(position)
             return unit.line(position) if unit else None
@@ -47,7 +50,7 @@ class DebugInfo:
     ) -> tuple[str | None, str | None]:
         """The prototype, or else a sentence that says why not. Neither, if the function is not described."""
         try:
-            with naming_damage():
+            with self._lock, naming_damage():
                 if self._damage:
                     return None, self._damage
                 entry = self._address(symbol.position)

@@ -37,11 +37,11 @@ def open_library(
     cc: str | None = None,
     cflags: Sequence[str] = (),
     defines: Mapping[str, object] | None = None,
-    core: str | None = None,
+    cpu: str | None = None,
 ) -> "Library":
     """Opens objects, archives, shared objects, executables and sources; or with `raw`, one flat image.
 
-    Sources are compiled for `core` if that is a Cortex-M, or else to suit the flags and the other files.
+    Sources are compiled for `cpu`, the -mcpu of a microcontroller, or else to suit the flags and the other files.
     """
     if raw and len(paths) != 1:
         raise ArmsimError(f"a flat image is one file, but {len(paths)} were given. Pass one.")
@@ -55,7 +55,7 @@ def open_library(
     hard_float = None
     if sources:
         target = target_beside(
-            sources, [file for files in opened.values() for file in files], cc, cflags, core
+            sources, [file for files in opened.values() for file in files], cc, cflags, cpu
         )
         hard_float = target.hard_float
         for path in sources:
@@ -70,12 +70,12 @@ def open_library(
 
 
 def target_beside(
-    sources: Sequence[Path], inputs: Sequence[Input], cc: str | None, cflags: Sequence[str], core: str | None
+    sources: Sequence[Path], inputs: Sequence[Input], cc: str | None, cflags: Sequence[str], cpu: str | None
 ) -> Target:
     """What to compile sources for, so that they link with one another and with `inputs`."""
     built = _representatives(inputs)
     is_32_bit = built and common_architecture(built) is Architecture.A32
-    return choose_target(sources, cc, cflags, core, common_attributes(built) if is_32_bit else None)
+    return choose_target(sources, cc, cflags, cpu, common_attributes(built) if is_32_bit else None)
 
 
 def _representatives(inputs: Iterable[Input]) -> list[ElfFile]:

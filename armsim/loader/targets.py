@@ -68,7 +68,7 @@ def choose_target(
     sources: Sequence[Path],
     cc: str | None,
     cflags: Sequence[str],
-    core: str | None = None,
+    cpu: str | None = None,
     beside: Attributes | None = None,
 ) -> Target:
     """`beside` describes the 32-bit objects that the sources will be linked with, if there are any."""
@@ -77,7 +77,7 @@ def choose_target(
     triple = (named or re.findall(_GNU_TRIPLE, compiler_command(cc)) or [""])[-1]
     texts = (read_file(path)[:].decode("latin-1") for path in sources if path.suffix in ASSEMBLY_SUFFIXES)
     assembly = "\n".join(t for t in texts if _A32_DIRECTIVE.search(t) and not _A64_REGISTER.search(t))
-    cpu = _cortex_m(core, assembly, beside)
+    cpu = cpu or _implied_microcontroller(assembly, beside)
     has_cpu = bool(re.search(r"-m(?:arch|cpu)=", said))
     if not (
         re.match(r"thumb|arm(?!64)", triple)
@@ -101,9 +101,8 @@ def choose_target(
     return target._replace(triple=triple, gnu_prefixes=()) if named else target
 
 
-def _cortex_m(core: str | None, assembly: str, beside: Attributes | None) -> str | None:
-    if found := re.match(r"cortex-m\d+(?:plus|p)?", (core or "").lower()):
-        return found[0]
+def _implied_microcontroller(assembly: str, beside: Attributes | None) -> str | None:
+    """The -mcpu that an assembly source's directives, or the objects beside it, ask for."""
     if found := re.search(r"(?:^|;)\s*\.(?:cpu\s+(cortex-m\w+)|arch\s+armv7e?-m)", assembly, re.MULTILINE):
         return found[1] or "cortex-m4"
     if beside and beside.profile == "M":

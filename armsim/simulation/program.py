@@ -54,7 +54,7 @@ def open_files(
     if core is not None and not isinstance(core, Core):
         core = select_machine(core).core
     return open_library(
-        paths, raw=raw, cc=cc, cflags=flags, defines=defines, core=core.name if core else None
+        paths, raw=raw, cc=cc, cflags=flags, defines=defines, cpu=core.compiler_cpu if core else None
     )
 
 

@@ -57,7 +57,7 @@ def build(
     cc: str | None,
     cflags: str,
     defines: Mapping[str, str],
-    core: str | None,
+    cpu: str | None,
 ) -> Code:
     seen: set[Path] = set()
     sources = [] if raw else [path for path in dict.fromkeys(paths) if path.suffix in SOURCE_SUFFIXES]
@@ -65,7 +65,7 @@ def build(
         path: open_input(path, seen) for path in dict.fromkeys(paths) if not raw and path not in sources
     }
     inputs, flags = [file for files in opened.values() for file in files], shlex.split(cflags)
-    target = target_beside(sources, inputs, cc, flags, core) if sources else None
+    target = target_beside(sources, inputs, cc, flags, cpu) if sources else None
     files: list[tuple[str, bytes]] = []
     words: set[str] = set()
     for path in dict.fromkeys(paths):

@@ -28,7 +28,9 @@ if TYPE_CHECKING:
 MACHINE_OPTIONS = ("l1d", "l2", "l3", "prefetch")
 CALL_OPTIONS = ("platform", "cache", "budget", "vector_length", "strict_alignment")
 _COMPILER_SETTINGS = ("ARMSIM_CC", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-Recipe = tuple[str, tuple[tuple[str, Any], ...], str | None]  # compiler flags, macros, and any Cortex-M
+Recipe = tuple[
+    str, tuple[tuple[str, Any], ...], str | None
+]  # compiler flags, macros, and a microcontroller's -mcpu
 
 
 class Planner:
@@ -107,7 +109,7 @@ class Planner:
         return (
             point.cflags,
             tuple((macros | dict(point.defines)).items()),
-            core.name if core.is_microcontroller else None,
+            core.compiler_cpu,
         )
 
     def _unused_macros(self) -> set[str]:
@@ -130,6 +132,8 @@ class Planner:
                 except ArmsimError as error:
                     codes[recipe] = failure(str(error))
                     continue
+                if any(b".dwo\0" in data for _, data in code.files):  # No key covers split DWARF's files.
+                    self.cache.enabled = False
                 names = repr(
                     (code.paths, code.raw, code.words, code.hard_float, [name for name, _ in code.files])
                 )

@@ -183,3 +183,12 @@ def test_a_sweep(cli, options, cores):
     result = cli("sweep", cli.c(gemm()), "--size", "5x7x3", *options, "-j", "1", "--no-cache", "--json", "-")
     assert result.status == 0, result.err
     assert {point["core"] for point in result.json["runs"]} == cores
+
+
+@pytest.mark.parametrize("command", ["run", "sweep"])
+def test_sources_are_compiled_for_a_core_whatever_its_file_is_called(cli, command):
+    for name, parent in (("my-mcu", "cortex-m4"), ("cortex-m4-like", "cortex-a53")):
+        Path(f"{name}.toml").write_text(f'format = 1\nextends = "{parent}"')
+        given = command, cli.c(gemm()), "--size", "3x4x5", "--json", "-", "--core"
+        mine, usual = (cli(*given, core).json for core in (f"{name}.toml", parent))
+        assert mine.get("runs", [mine])[0]["instructions"] == usual.get("runs", [usual])[0]["instructions"]

@@ -86,7 +86,7 @@ def test_firmware_runs_on_a_cortex_m(build):
         "ld.lld", "--image-base=0", "-Ttext=0x8000000", "-Tdata=0x20000000", "-e", "f", "-o", "a.elf", built
     )
     assert call32([build.folder / "a.elf"], "f", 3) == 20
-    image, entry = link([build.file("b.c", source)], "f", core="cortex-m4")
+    image, entry = link([build.file("b.c", source)], "f", cpu="cortex-m4")
     assert Guest32(image, {"wanted": lambda x: x + 1}).call(entry, 3) == 9
 
 
@@ -125,7 +125,7 @@ def test_lines_and_prototypes(build, cc):
     [
         ("-mthumb", None, "A", True, "VFPv4"),
         ("-march=armv7-a -mfloat-abi=softfp", None, "A", False, "VFPv4"),
-        ("-mfpu=vfpv3-d16", "cortex-a53", "A", True, "VFPv3-D16"),
+        ("-mfpu=vfpv3-d16", None, "A", True, "VFPv3-D16"),
         ("--target=armv7a-linux-gnueabi -mfloat-abi=soft", None, "A", False, ""),
         ("--target=arm-linux-gnueabihf", None, "A", True, "VFPv4"),
         ("", "cortex-m4", "M", True, "VFPv4-D16"),
@@ -145,7 +145,7 @@ def test_flags_and_core_choose_the_target(
     if not installed:
         monkeypatch.setenv("PATH", "")
     source = build.file("a.c", "#include <math.h>\n#include <stdint.h>\n#include <string.h>\n" + SCALE)
-    library = open_library([source], cflags=flags.split(), core=core)
+    library = open_library([source], cflags=flags.split(), cpu=core)
     found = library.attributes
     assert library.architecture is Architecture.A32
     assert (found.profile, found.hard_float, found.fpu) == (profile, hard_float, fpu)
@@ -167,7 +167,7 @@ def test_assembly_and_objects_choose_the_target(build, monkeypatch, installed):
     soft = build.object("d.c", "int g;", "-mcpu=cortex-m4", "-mfloat-abi=soft", "-fshort-enums")
     attributes = open_library([soft, source]).attributes
     assert (attributes.profile, attributes.hard_float, attributes.short_enums) == ("M", False, True)
-    assert open_library([source], core="cortex-a53").architecture is Architecture.A64
+    assert open_library([source]).architecture is Architecture.A64
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,7 @@ class Runtime(Guest32):
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("runtime") / "target.c"
     path.write_text(TARGET)
-    return open_library([path], core="cortex-m7")
+    return open_library([path], cpu="cortex-m7")
 
 
 @pytest.fixture
