@@ -58,6 +58,11 @@ def underlying(owner: Any) -> Any:
     return underlying(entry) if entry and entry.tag in (*TRANSPARENT, "DW_TAG_const_type") else entry
 
 
+def is_from_clang(entry: Any) -> bool:
+    producer = entry.cu.get_top_DIE().attributes.get("DW_AT_producer")
+    return producer is not None and b"clang" in producer.value
+
+
 def plain_name(entry: Any) -> bytes:
     """Without template arguments; empty if there is none."""
     name = entry.attributes.get("DW_AT_name")

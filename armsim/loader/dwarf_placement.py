@@ -1,8 +1,8 @@
 """Chooses among the prototypes that a function's DWARF types allow.
 
-No compiler records that a struct is packed, and GCC does not record a `pcs` attribute, yet both move
-arguments. So each possibility is placed, and held against where DWARF says that the parameters are on entry,
-and then against the registers that the code uses.
+No compiler records that a struct is packed, and GCC omits `pcs` and some `aligned` attributes, yet they all
+move arguments. So each possibility is placed, and held against where DWARF says that the parameters are on
+entry, and then against the registers that the code uses.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from armsim.calling.aapcs64 import Location, Piece, Placement
 from armsim.calling.platforms import Platform
 from armsim.calling.prototype import parse_prototype
 from armsim.errors import ArmsimError
-from armsim.loader.dwarf_entries import children, number, origins
+from armsim.loader.dwarf_entries import children, is_from_clang, number, origins
 from armsim.loader.dwarf_sections import DebugInfoError
 from armsim.loader.dwarf_types import Rendered, render_prototype
 from armsim.loader.register_use import RegisterUse
@@ -69,9 +69,10 @@ def choose_prototype(
         fitting = [each for each in fitting if _suits(each.placement, use, platform)] or fitting
     # Nearly all code follows its file's float ABI, so that stands unless there is evidence against it.
     if len({each.placement for each in fitting if each.pcs == fitting[0].pcs}) > 1:
-        names = " or ".join(plain.may_be_packed.values())
+        names = " or ".join(plain.doubtful.values())
         raise DebugInfoError(
-            f"Its debug information does not say whether {names} is packed, which decides where it is passed."
+            f"Its debug information does not say whether {names} is packed or over-aligned, "
+            "which decides where it is passed."
         )
     return fitting[0].text
 
@@ -84,8 +85,7 @@ def _conventions(function: Any, plain: Rendered, platform: Platform) -> list[str
         return [None]
     if stated in _CLANG_PCS:
         return [_CLANG_PCS[stated]]
-    producer = function.cu.get_top_DIE().attributes.get("DW_AT_producer")
-    if not plain.passes_floats or (producer and b"clang" in producer.value):
+    if not plain.passes_floats or is_from_clang(function):
         return [None]
     return [None, "aapcs" if platform.hard_float else "aapcs-vfp"]
 
@@ -98,7 +98,7 @@ def _candidates(
     function: Any, plain: Rendered, conventions: Sequence[str | None], platform: Platform
 ) -> Iterator[_Candidate]:
     """The plainest comes first."""
-    doubtful = list(plain.may_be_packed)
+    doubtful = list(plain.doubtful)
     if len(doubtful) > _MAX_DOUBTFUL_STRUCTS:
         raise DebugInfoError(
             f"Its debug information does not say which of {len(doubtful)} structs are packed."
@@ -106,8 +106,8 @@ def _candidates(
     place = aapcs64.place if platform.pointer_bytes == 8 else aapcs32.place
     for pcs in conventions:
         for count in range(len(doubtful) + 1):
-            for packed in combinations(doubtful, count):
-                text = _with_pcs((render_prototype(function, packed) or plain).text, pcs)
+            for realigned in combinations(doubtful, count):
+                text = _with_pcs((render_prototype(function, realigned) or plain).text, pcs)
                 try:
                     yield _Candidate(text, pcs, place(parse_prototype(text, platform)))
                 except ArmsimError:

@@ -14,6 +14,7 @@ from armsim.loader.dwarf_entries import (
     TRANSPARENT,
     InexpressibleError,
     children,
+    is_from_clang,
     number,
     origins,
     plain_name,
@@ -39,6 +40,7 @@ class _Type(NamedTuple):
     bounds: str = ""  # what follows the name
     names: frozenset[str] = frozenset()  # of a struct's members
     has_floats: bool = False
+    may_hide_align: bool = False  # GCC omits `aligned` from a struct that is as large as a register pair
 
     def declare(self, name: str) -> str:
         return f"{self.text}{'' if self.text.endswith('*') else ' '}{name}{self.bounds}"
@@ -55,16 +57,16 @@ class Rendered(NamedTuple):
     text: str
     passes_structs: bool
     passes_floats: bool
-    may_be_packed: dict[int, str]  # parameters' structs that would look the same if packed, by DWARF offset
+    doubtful: dict[int, str]  # parameters' structs that may be aligned otherwise, by DWARF offset
 
 
 _VOID = _Type("void", 0, 1)
 
 
-def render_prototype(function: Any, packed: Container[int] = ()) -> Rendered | None:
-    """`packed` chooses among the structs that may be packed. None if the entry says nothing of parameters."""
+def render_prototype(function: Any, realigned: Container[int] = ()) -> Rendered | None:
+    """The structs in `realigned` get their less usual alignment. None if parameters are not described."""
     if "DW_AT_abstract_origin" in function.attributes:  # which has every parameter, in order
-        return render_prototype(function.get_DIE_from_attribute("DW_AT_abstract_origin"), packed)
+        return render_prototype(function.get_DIE_from_attribute("DW_AT_abstract_origin"), realigned)
     declared = origins(function)[-1]
     tags = [child.tag for child in children(function)]
     if "DW_TAG_unspecified_parameters" in tags or "DW_TAG_GNU_formal_parameter_pack" in tags:
@@ -76,7 +78,7 @@ def render_prototype(function: Any, packed: Container[int] = ()) -> Rendered | N
     has_result = returned is not None and returned.tag != "DW_TAG_unspecified_type"
     if not parameters and not number(declared, "DW_AT_prototyped") and not has_result:
         return None
-    writer = _Writer(packed)
+    writer = _Writer(realigned)
     try:
         types = [writer.type_of(owner) for owner in (*parameters, returner)]
     except InexpressibleError as error:
@@ -94,17 +96,15 @@ def render_prototype(function: Any, packed: Container[int] = ()) -> Rendered | N
         "\n".join([*writer.declarations, f"{head}({', '.join(listed) or 'void'})"]),
         passes_structs=bool(records),
         passes_floats=any(each.has_floats for each in types),
-        may_be_packed={
-            r.offset: writer.may_be_packed[r.offset] for r in records if r.offset in writer.may_be_packed
-        },
+        doubtful={r.offset: writer.doubtful[r.offset] for r in records if r.offset in writer.doubtful},
     )
 
 
 class _Writer:
-    def __init__(self, packed: Container[int]) -> None:
+    def __init__(self, realigned: Container[int]) -> None:
         self.declarations: list[str] = []
-        self.may_be_packed: dict[int, str] = {}
-        self._packed = packed
+        self.doubtful: dict[int, str] = {}
+        self._realigned = realigned
         self._records: dict[tuple[Any, int], _Type | str] = {}  # or why it cannot be declared
         self._tags: set[str] = set()
 
@@ -148,13 +148,7 @@ class _Writer:
             if count <= 0:
                 raise InexpressibleError("an array of unknown length")
             bounds, total = f"{bounds}[{count}]", total * count
-        return _Type(
-            element.text,
-            element.size * total,
-            element.align,
-            bounds + element.bounds,
-            has_floats=element.has_floats,
-        )
+        return element._replace(size=element.size * total, bounds=bounds + element.bounds)
 
     def _record(self, entry: Any, name: str) -> _Type:
         key = entry.stream, entry.offset  # type units have a section of their own
@@ -203,8 +197,13 @@ class _Writer:
         self._tags.add(tag)
         aligns, pair = fitting[0], 2 * entry.cu["address_size"]
         if max(aligns) >= pair and (looser := [each for each in fitting if max(each) < pair]):
-            self.may_be_packed[entry.offset] = f"{keyword} {tag}"
-            aligns = looser[0] if entry.offset in self._packed else aligns
+            self.doubtful[entry.offset] = f"{keyword} {tag}"
+            aligns = looser[0] if entry.offset in self._realigned else aligns
+        raised = [pair if m.type.may_hide_align else align for m, align in zip(members, aligns, strict=True)]
+        may_rise = max(fitting[0]) < pair <= max(raised) and _fits(entry, members, raised)
+        if may_rise:
+            self.doubtful[entry.offset] = f"{keyword} {tag}"
+            aligns = raised if entry.offset in self._realigned else aligns
         is_packed = any(align < member.type.align for member, align in zip(members, aligns, strict=True))
         whole = max(number(entry, "DW_AT_alignment"), *aligns)
         attributes = ["packed"] * is_packed + [f"aligned({whole})"] * (whole > max(aligns))
@@ -217,7 +216,8 @@ class _Writer:
         marks = f"__attribute__(({', '.join(attributes)})) " if attributes else ""
         self.declarations.append(f"{keyword} {marks}{tag} {{ {body} }};")
         size, has_floats = number(entry, "DW_AT_byte_size"), any(each.type.has_floats for each in members)
-        return _Type(f"{keyword} {tag}", size, whole, names=frozenset(names), has_floats=has_floats)
+        may_hide_align = whole < pair and (may_rise or size == pair) and not is_from_clang(entry)
+        return _Type(f"{keyword} {tag}", size, whole, "", frozenset(names), has_floats, may_hide_align)
 
 
 def _fits(record: Any, members: Sequence[_Member], aligns: Sequence[int]) -> bool:

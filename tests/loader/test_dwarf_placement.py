@@ -18,6 +18,10 @@ struct __attribute__((packed)) Packed { i64 a; };
 #pragma pack(push, 4)
 struct Pragma { i64 a; };
 #pragma pack(pop)
+struct alignas(2 * sizeof(long)) Pair { long a, b; };
+struct HoldsPair { Pair p; };
+struct Longs { long a, b; };
+struct HoldsLongs { Longs p; };
 struct Nested { Packed p; };
 struct __attribute__((packed)) Odd { char c; int a; };
 union Union { i64 a; double d; };
@@ -53,7 +57,9 @@ float usual_result(int n) { return -n; }
 """
 FLAT = "Aligned Whole ByTypedef Lowered Plain Packed Pragma Odd Union Floats Owner Copier Defaulted Pinned"
 FLAT += " Movable Boxed OnEmpty OnGuard Derived"
-CASES = dict.fromkeys(FLAT.split(), "a") | {"Nested": "p.a", "Holder": "p.a"}
+CASES = dict.fromkeys(FLAT.split(), "a") | dict.fromkeys(
+    ["Nested", "Holder", "HoldsPair", "HoldsLongs"], "p.a"
+)
 HARD = ["-march=armv7-a", "-mfpu=neon", "-mfloat-abi=hard"]
 BUILDS = [
     pytest.param("zig", ["--target=aarch64-linux-gnu"], id="clang-64"),
