@@ -41,7 +41,7 @@ def open_library(
 ) -> "Library":
     """Opens objects, archives, shared objects, executables and sources; or with `raw`, one flat image.
 
-    Sources are compiled for `cpu`, the -mcpu of a microcontroller, or else to suit the flags and the other files.
+    Sources are compiled for `cpu`, a microcontroller's -mcpu, or else to suit the flags and the other files.
     """
     if raw and len(paths) != 1:
         raise ArmsimError(f"a flat image is one file, but {len(paths)} were given. Pass one.")
