@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 
 class ArmsimError(Exception):
-    """Bad input. The message names the cause and the mend."""
+    """Bad input. The message names the cause and the fix."""
 
 
 class UnsupportedError(ArmsimError):

@@ -30,10 +30,10 @@ def check_command(
 ) -> Status:
     """Check kernels for correctness, over every tail, padded strides and awkward alignments."""
     from armsim.cli.output import console_beside, is_standard_output, progress_line, write_json
-    from armsim.harness.checking import check_kernel
+    from armsim.harness.check.checking import check_kernel
     from armsim.harness.kernel import Kernel
     from armsim.harness.request import read_request
-    from armsim.harness.selection import is_glob, plain_name, select_functions
+    from armsim.harness.selection import is_glob, select_functions
     from armsim.harness.spec import blaming_spec
     from armsim.report import checks
     from armsim.report.sarif import render_sarif, repository_root
@@ -50,7 +50,7 @@ def check_command(
     console = console_beside(sarif if is_standard_output(sarif) else json_path)
     results, runs, unchecked = [], [], {}
     for symbol in symbols:
-        name = plain_name(symbol)
+        name = symbol.plain_name
         try:
             with blaming_spec(given["spec"]), progress_line() as show:
                 kernel = Kernel(program, symbol, request, call_options)
@@ -63,7 +63,7 @@ def check_command(
                         | checked.to_dict()
                     )
         except ArmsimError as error:
-            # What the user said of the one function that they named is theirs to mend.
+            # What the user said of the one function that they named is theirs to fix.
             if alone and request != type(request)() and not isinstance(error, UnsupportedError):
                 raise
             unchecked[name] = str(error)
@@ -90,7 +90,7 @@ def check_command(
 
 def _command(symbol: str, shape: Mapping[str, int]) -> str:
     """This command, narrowed to one function and one shape."""
-    from armsim.results.checked import format_shape
+    from armsim.shapes import format_shape
 
     context = click.get_current_context()
     words = ["armsim", "check", *map(str, context.params["files"]), "--function", symbol]

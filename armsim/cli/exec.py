@@ -39,12 +39,12 @@ def exec_command(
     It exits with the program's own status, or 125 for armsim's errors and error findings.
     """
     from armsim.cli.output import is_standard_output, present, progress_line
-    from armsim.emulator.program import ProgramJob
     from armsim.harness.running import without_ignored
     from armsim.harness.selection import matcher
     from armsim.linux.interface import Launch
+    from armsim.process.emulator import ProgramJob
+    from armsim.process.execution import execute_program
     from armsim.report.layout import make_console
-    from armsim.simulation.execution import execute_program
 
     chosen, ignores = options.read_call_options(given), options.read_ignored(given)
     if chosen.cache == "warm" and options.was_typed("cache"):

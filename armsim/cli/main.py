@@ -67,8 +67,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Files that the user named are reported where they are used. This is mostly a full standard output.
         _drop_unwritten(sys.stdout)
         where = f"{error.filename}: " if error.filename else ""
-        mend = "Check the working directory, and the free space where the output goes."
-        return _fail(f"{where}{error.strerror or error}. {mend}", bad_input)
+        fix = "Check the working directory, and the free space where the output goes."
+        return _fail(f"{where}{error.strerror or error}. {fix}", bad_input)
     except (click.Abort, KeyboardInterrupt):
         return _fail("interrupted", _SIGNALS[received[0]] if received else Status.INTERRUPTED)
     except SystemExit as stop:

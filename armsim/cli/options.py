@@ -12,10 +12,10 @@ from armsim.errors import ArmsimError
 
 if TYPE_CHECKING:
     from armsim.findings.ignores import Ignores
-    from armsim.harness.request import Request
     from armsim.machines.core import Core
     from armsim.simulation.callee import LoadedLibrary
     from armsim.simulation.options import Options
+    from armsim.workloads.request import Request
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Given = dict[str, Any]  # a command's options, by name

@@ -36,4 +36,4 @@ def run_command(function: str | None, **given: Any) -> Status:
     present(run, given, console_beside(given["json_path"]))
     if run.errors:
         return Status.FINDING
-    return Status.BAD_INPUT if run.task and run.task.guessed else Status.CLEAN
+    return Status.BAD_INPUT if run.workload_result and run.workload_result.guessed else Status.CLEAN

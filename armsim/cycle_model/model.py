@@ -13,7 +13,7 @@ from armsim.machines.costs import (
     WRITEBACK,
     WRITEBACKS,
     Cost,
-    Entry,
+    CostEntry,
     result_kinds,
     ways_to_issue,
 )
@@ -29,7 +29,7 @@ MEMO_AFTER_INSTRUCTIONS = 1 << 14  # a shorter run has too little to repeat
 _new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
 
 # What an instruction with no cost entry is charged. Reports list every such instruction.
-UNPRICED = Cost(1, (), Entry())
+UNPRICED = Cost(1, (), CostEntry())
 _FORMS = [(None, False), *((name, wide) for name in [*CLASSES, *WRITEBACKS] for wide in (False, True))]
 _INDEX = {form: index for index, form in enumerate(_FORMS)}
 

@@ -7,7 +7,7 @@ from armsim.aapcs_checker.rules import register_mask
 from armsim.cycle_model.model import cost_index
 from armsim.emulator.engine import RETURN_ADDRESS, Engine
 from armsim.emulator.host_simd import host_operation
-from armsim.emulator.services import service_results
+from armsim.emulator.libc.services import service_results
 from armsim.emulator.target import Target, changed_registers
 from armsim.isa.instruction import SP, Instruction, Role
 from armsim.isa.packing import pack_instruction

@@ -9,10 +9,10 @@ from armsim.cycle_model.model import CycleModel
 from armsim.emulator.address_space import MARGIN, AddressSpace
 from armsim.emulator.code import Code
 from armsim.emulator.engine import RETURN_ADDRESS
-from armsim.emulator.heap import Heap
 from armsim.emulator.job import Job, Outcome, register_arguments, stack_arguments
+from armsim.emulator.libc.heap import Heap
+from armsim.emulator.libc.services import Services, unresolved
 from armsim.emulator.processor import Processor
-from armsim.emulator.services import Services, unresolved
 from armsim.errors import ArmsimError, UnsupportedError
 from armsim.isa.instruction import LINK, P0, SP, V0
 from armsim.loader.image import PAGE, STUB_SPACING, Image

@@ -10,7 +10,7 @@ from armsim.emulator.a32 import A32
 from armsim.emulator.a64 import A64
 from armsim.emulator.code import Code
 from armsim.emulator.engine import Engine
-from armsim.emulator.services import Fault, Trap
+from armsim.emulator.libc.services import Fault, Trap
 from armsim.emulator.target import FEATURE_BITS, Target, feature_mask
 from armsim.errors import UnsupportedError
 from armsim.findings.stop import Stop

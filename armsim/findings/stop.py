@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
+from armsim.findings.context import DiagnosticContext
 from armsim.findings.finding import Finding
-from armsim.findings.scene import Scene
 from armsim.isa.instruction import LINK, Branch
 
 
@@ -14,78 +14,72 @@ class Stop(NamedTuple):
     detail: str = ""
 
 
-def describe_stop(stop: Stop, scene: Scene) -> Finding | None:
+def describe_stop(stop: Stop, context: DiagnosticContext) -> Finding | None:
     """None for a fault, which has an event of its own."""
-    function, detail = scene.function, stop.detail
+    function, detail = context.function, stop.detail
     if stop.reason == "fault":
         return None
     if stop.reason == "overflow":
-        mend = "The stack holds 8 MiB. Look for runaway recursion, or move a large local array to the heap."
-        finding = Finding("stack-pointer", f"{function} overflows the stack", mend, register="sp")
+        fix = "The stack holds 8 MiB. Look for runaway recursion, or move a large local array to the heap."
+        finding = Finding("stack-pointer", f"{function} overflows the stack", fix, register="sp")
     elif stop.reason == "trap":
-        mend = "Find the check that failed here: the arguments may break it, or an earlier write."
-        finding = Finding("trap", f"{function} {detail}", mend)
+        fix = "Find the check that failed here: the arguments may break it, or an earlier write."
+        finding = Finding("trap", f"{function} {detail}", fix)
     elif stop.reason == "budget":
-        mend = (
-            "Check this loop's exit for these arguments. If the work is really that long, raise the budget."
-        )
-        finding = Finding("budget", f"{function} has not returned after {detail} instructions", mend)
+        fix = "Check this loop's exit for these arguments. If the work is really that long, raise the budget."
+        finding = Finding("budget", f"{function} has not returned after {detail} instructions", fix)
     elif stop.reason == "bad-jump":
-        return _bad_jump(stop, scene)
+        return _bad_jump(stop, context)
     elif stop.reason == "invalid":
-        mend = f"The code may have run into data, or past a missing {scene.wording.returning}."
-        finding = Finding(
-            "illegal-instruction", f"{function} reaches {detail}, which is no instruction", mend
-        )
+        fix = f"The code may have run into data, or past a missing {context.terms.returning}."
+        finding = Finding("illegal-instruction", f"{function} reaches {detail}, which is no instruction", fix)
     elif "privileged" in detail:
-        mend = "A user-mode program gets SIGILL here."
-        finding = Finding("illegal-instruction", f"{function} uses a privileged instruction", mend)
+        fix = "A user-mode program gets SIGILL here."
+        finding = Finding("illegal-instruction", f"{function} uses a privileged instruction", fix)
     else:
-        finding = _missing_feature(detail, scene)
-    return scene.blame(finding, stop.pc)
+        finding = _missing_feature(detail, context)
+    return context.blame(finding, stop.pc)
 
 
-def _missing_feature(needed: str, scene: Scene) -> Finding:
-    if "neon32" in needed and scene.image.attributes.vectors_are_mve:
+def _missing_feature(needed: str, context: DiagnosticContext) -> Finding:
+    if "neon32" in needed and context.image.attributes.vectors_are_mve:
         needed = "mve"
-    mend = f"Choose a core that has {needed}, or test for it at run time and keep a fallback."
+    fix = f"Choose a core that has {needed}, or test for it at run time and keep a fallback."
     if "mve" in needed or "armv8.1-m" in needed:
         what = "MVE" if "mve" in needed else "Armv8.1-M"
-        mend = (
-            f"armsim does not emulate {what}. Build for Cortex-M4 or M7, whose code uses the DSP extension."
-        )
+        fix = f"armsim does not emulate {what}. Build for Cortex-M4 or M7, whose code uses the DSP extension."
     elif "neon32" in needed or "arm-state" in needed:
-        mend = (
+        fix = (
             "No Cortex-M has NEON or the Arm state. Choose a Cortex-A core, "
             "or build for this one with -mthumb and its -mcpu."
         )
-    lacking = scene.core
-    if all(feature in scene.omitted_by for feature in needed.split(" and ")):
-        lacking = f"the {scene.core} of {scene.omitted_by[needed.split()[0]]}"
-        mend = f"This chip leaves {needed} out. Test for it at run time and keep a fallback."
-    message = f"{scene.function} uses an instruction that needs {needed}, which {lacking} lacks"
-    return Finding("illegal-instruction", message, mend)
+    lacking = context.core
+    if all(feature in context.omitted_by for feature in needed.split(" and ")):
+        lacking = f"the {context.core} of {context.omitted_by[needed.split()[0]]}"
+        fix = f"This chip leaves {needed} out. Test for it at run time and keep a fallback."
+    message = f"{context.function} uses an instruction that needs {needed}, which {lacking} lacks"
+    return Finding("illegal-instruction", message, fix)
 
 
-def _bad_jump(stop: Stop, scene: Scene) -> Finding:
-    instruction = scene.instruction_at(stop.pc)
+def _bad_jump(stop: Stop, context: DiagnosticContext) -> Finding:
+    instruction = context.instruction_at(stop.pc)
     branch = instruction.branch if instruction else Branch.NONE
-    link = scene.wording.link
+    link = context.terms.link
     if branch is Branch.RETURN:
-        message = f"{scene.function} returns to {stop.detail}, which is not code"
-        mend = (
+        message = f"{context.function} returns to {stop.detail}, which is not code"
+        fix = (
             f"Keep {link} from entry to return: save it before it is used, and restore it from the same slot."
         )
-        finding = Finding("bad-jump", message, mend, register=link)
+        finding = Finding("bad-jump", message, fix, register=link)
         if instruction and any(read.register == LINK for read in instruction.reads):
-            writers = [pc for pc, found in scene.trail() if LINK in found.writes]
-            mine = [pc for pc in writers if scene.name_at(pc) == scene.name_at(stop.pc) and pc < stop.pc]
+            writers = [pc for pc, found in context.trail() if LINK in found.writes]
+            mine = [pc for pc in writers if context.name_at(pc) == context.name_at(stop.pc) and pc < stop.pc]
             if mine:
-                return scene.blame(replace(finding, label=f"overwrites {link}"), mine[-1])
+                return context.blame(replace(finding, label=f"overwrites {link}"), mine[-1])
     elif branch is Branch.NONE:
-        mend = f"A {scene.wording.returning} is missing."
-        finding = Finding("bad-jump", f"{scene.function} runs off the end of its code", mend)
+        fix = f"A {context.terms.returning} is missing."
+        finding = Finding("bad-jump", f"{context.function} runs off the end of its code", fix)
     else:
-        message = f"{scene.function} jumps to {stop.detail}, which is not code"
+        message = f"{context.function} jumps to {stop.detail}, which is not code"
         finding = Finding("bad-jump", message, "Check the function pointer or the jump table.")
-    return scene.blame(finding, stop.pc)
+    return context.blame(finding, stop.pc)

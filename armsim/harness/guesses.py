@@ -7,10 +7,10 @@ from dataclasses import replace
 from armsim.findings.finding import Finding
 from armsim.harness.kernel import Kernel
 from armsim.results.run import Run
+from armsim.shapes import Shape
 from armsim.simulation.options import Options
-from armsim.workloads.conventions.micro_prototype import USUAL_PROTOTYPE
-from armsim.workloads.conventions.plain_layer import PlainLayer
-from armsim.workloads.problem import Shape
+from armsim.workloads.inferred.micro_prototype import USUAL_PROTOTYPE
+from armsim.workloads.inferred.plain_layer import PlainLayer
 
 # No choice of arguments excuses these.
 ABI_RULES = frozenset(
@@ -36,17 +36,17 @@ def is_telling(kernel: Kernel, shape: Shape) -> bool:
 def is_confirmed(kernel: Kernel, options: Options) -> bool:
     """Whether the guess gives the right result on some shape that has no tails."""
     if not kernel.workload or isinstance(kernel.convention, PlainLayer):
-        return False  # a layer was tried on those shapes when its reading was chosen
+        return False  # a layer was tried on those shapes when its candidate was chosen
     probes = kernel.workload.probes(kernel.tile)
     return any(kernel.trial(kernel.probe(shape), options).verified for shape in probes)
 
 
 def settle_guess(kernel: Kernel, run: Run, options: Options) -> Run:
     """The run with its guess confirmed, or with the findings that a wrong guess could cause put in doubt."""
-    if not run.task or not run.task.guessed:
+    if not run.workload_result or not run.workload_result.guessed:
         return run
     if is_confirmed(kernel, options):
-        return replace(run, task=replace(run.task, guessed=False))
+        return replace(run, workload_result=replace(run.workload_result, guessed=False))
     return replace(run, findings=[doubted(finding, kernel) for finding in run.findings])
 
 
@@ -55,18 +55,18 @@ def doubted(finding: Finding, kernel: Kernel) -> Finding:
         return finding
     prototype = shlex.quote(re.sub(r"\s+", " ", kernel.convention.prototype).rstrip("; "))
     workload = f" --workload {kernel.convention.workload}" * isinstance(kernel.convention, PlainLayer)
-    mend = (
+    fix = (
         f"armsim guessed the call. To settle it, pass --proto {prototype}{workload}, "
         "corrected if need be, or use --spec."
     )
     is_declared = kernel.library.declared_prototype(kernel.symbol)
     if kernel.convention.workload == "gemm" and not kernel.convention.micro:
-        mend += " Bounds such as B[N][K] mark a transposed or column-major matrix."
+        fix += " Bounds such as B[N][K] mark a transposed or column-major matrix."
         if kernel.tile and not is_declared:
-            mend += f" For a packed micro-kernel, try --proto '{USUAL_PROTOTYPE}'."
+            fix += f" For a packed micro-kernel, try --proto '{USUAL_PROTOTYPE}'."
     if not is_declared:
         cause = kernel.library.why_undeclared(kernel.symbol)
-        mend += f" {cause or 'If it is C or C++, build it with -g, and armsim will read its prototype.'}"
+        fix += f" {cause or 'If it is C or C++, build it with -g, and armsim will read its prototype.'}"
     return replace(
-        finding, severity="warning", message=f"a bug, or a wrong guess: {finding.message}", mend=mend
+        finding, severity="warning", message=f"a bug, or a wrong guess: {finding.message}", mend=fix
     )

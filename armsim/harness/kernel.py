@@ -11,26 +11,25 @@ from armsim.calling.buffer import Buffer
 from armsim.calling.layout import Series
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.finding import Finding
-from armsim.harness.inference import choose_convention
-from armsim.harness.request import Request
-from armsim.harness.selection import plain_name
-from armsim.harness.verification import Verdict, verify
 from armsim.loader.library import FunctionSymbol
 from armsim.memory_checker.poison import ZERO, Poison
-from armsim.results.checked import format_shape
 from armsim.results.run import Run
-from armsim.results.task import Task, Tile
+from armsim.results.workload_result import WorkloadResult
+from armsim.shapes import Shape, Tile, format_shape
 from armsim.simulation.call import Call
 from armsim.simulation.callee import Callee, LoadedLibrary
 from armsim.simulation.options import Options
 from armsim.workloads.blocked import bind_micro_kernel
 from armsim.workloads.catalogue import workload_named
 from armsim.workloads.convention import Binding
-from armsim.workloads.conventions.plain_gemm import STRIDES
 from armsim.workloads.dimensions import named_shape
+from armsim.workloads.inferred.inference import choose_convention
+from armsim.workloads.inferred.plain_gemm import STRIDES
 from armsim.workloads.micro_kernel import MicroKernel
 from armsim.workloads.packing import tile_in_name, tiles_in_name
-from armsim.workloads.problem import DTYPES, Problem, Shape
+from armsim.workloads.problem import DTYPES, Problem
+from armsim.workloads.request import Request
+from armsim.workloads.verification import Verdict, verify
 
 MIN_BUDGET = 10**6
 INSTRUCTIONS_PER_OPERATION = 100
@@ -42,7 +41,7 @@ class Kernel:
         self, loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
     ) -> None:
         self.library, self.vector_length = loaded.library, options.vector_length or 128
-        self.name, self.symbol, self.request = plain_name(symbol), symbol, request
+        self.name, self.symbol, self.request = symbol.plain_name, symbol, request
         self.convention, self.guessed = choose_convention(loaded, symbol, request, options)
         self.function = Callee(loaded, symbol, self.convention.prototype)
         self.workload = workload_named(self.convention.workload) if self.convention.workload else None
@@ -144,7 +143,7 @@ class Kernel:
 
     def judged(self, run: Run, problem: Problem, binding: Binding) -> Run:
         verdict = self.verdict(run.completed, problem, binding, run.value)
-        task = Task(
+        workload_result = WorkloadResult(
             workload=self.workload.name if self.workload else None,
             shape=problem.shape,
             dtype=problem.dtype if self.workload else None,
@@ -161,7 +160,10 @@ class Kernel:
         )
         findings = [*run.findings, verdict.finding] if verdict.finding else run.findings
         return replace(
-            run, task=task, findings=findings, notes=(*run.notes, *self._tile_notes(), *self._block_notes())
+            run,
+            workload_result=workload_result,
+            findings=findings,
+            notes=(*run.notes, *self._tile_notes(), *self._block_notes()),
         )
 
     def _bind(self, problem: Problem, options: Options) -> Binding:

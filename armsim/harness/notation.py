@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from armsim.errors import ArmsimError
 from armsim.machines.memory import parse_bytes
-from armsim.results.task import Blocking, Tile
+from armsim.shapes import Blocking, Tile
 
 MAX_TILE = 1024
 _BY = re.compile(r"\s*[x\u00d7*]\s*", re.IGNORECASE)

@@ -1,32 +1,15 @@
 """What the user has said about a call."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
 from armsim.errors import ArmsimError
 from armsim.harness import notation
 from armsim.harness.spec import load_spec
-from armsim.results.task import Blocking, Tile
-from armsim.workloads.convention import Convention
+from armsim.workloads.request import Request
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Request:
-    spec: Convention | None = None
-    prototype: str | None = None
-    tile: Tile | None = None
-    block: Blocking | None = None
-    workload: str | None = None
-    layout: str | None = None
-    dtype: str | None = None
-    shape: Mapping[str, float] = field(default_factory=dict)
-    settings: Mapping[str, float] = field(default_factory=dict)
-    places: Mapping[str, tuple[int, int]] = field(default_factory=dict)
-    slack: Mapping[str, int] = field(default_factory=dict)
 
 
 def read_request(given: Mapping[str, Any]) -> Request:

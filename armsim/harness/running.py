@@ -10,7 +10,7 @@ from armsim.findings.ignores import Ignores, read_ignores
 from armsim.harness import spelling
 from armsim.harness.guesses import settle_guess
 from armsim.harness.kernel import Kernel
-from armsim.harness.request import Request, read_request
+from armsim.harness.request import read_request
 from armsim.harness.selection import choose_function, find_function
 from armsim.harness.spec import blaming_spec
 from armsim.harness.spelling import Factors, File, Pairs
@@ -20,6 +20,7 @@ from armsim.simulation.observers import observed
 from armsim.simulation.options import CallOptions, Options, read_options
 from armsim.simulation.program import open_files
 from armsim.workloads.convention import Convention
+from armsim.workloads.request import Request
 
 
 def run(

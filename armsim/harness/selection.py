@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from armsim.errors import ArmsimError
 from armsim.loader.library import FunctionSymbol, Library
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.workloads.catalogue import workload_in_name, workloads_meant
 from armsim.workloads.convention import Convention
 from armsim.workloads.packing import tiles_in_name
@@ -16,17 +16,12 @@ _CLONE = re.compile(r"\.(constprop|isra|part|cold|lto_priv|localalias|llvm)\b")
 _STARTUP = {"main", "_start", "_init", "_fini"}
 
 
-def plain_name(symbol: FunctionSymbol) -> str:
-    """Its name in the source, without C++ parameters."""
-    return symbol.display.replace("(anonymous namespace)::", "").partition("(")[0]
-
-
 def is_glob(text: str) -> bool:
     return any(mark in text for mark in "*?[")
 
 
 def matches(symbol: FunctionSymbol, glob: str) -> bool:
-    name = plain_name(symbol)
+    name = symbol.plain_name
     return any(fnmatchcase(each, glob) for each in (symbol.name, name, name.rpartition("::")[2]))
 
 
@@ -86,7 +81,7 @@ def choose_function(
         return candidates[0]
     narrowed = ""
     if tile:
-        tiled = tile in tiles_in_name(plain_name(candidates[0]))
+        tiled = tile in tiles_in_name(candidates[0].plain_name)
         narrowed = f" with {tile} in the name" if tiled else f", and none has {tile} in its name"
     raise ArmsimError(
         f"{library.title} has {len(candidates)} functions{narrowed}. "
@@ -99,7 +94,7 @@ def _candidates(
 ) -> list[FunctionSymbol]:
     functions = callable_functions(library)
     if spec and spec.symbols:
-        functions = [symbol for symbol in functions if spec.matches(plain_name(symbol))]
+        functions = [symbol for symbol in functions if spec.matches(symbol.plain_name)]
     if not functions:
         wanted = "that the spec's symbols match" if spec and spec.symbols else "to run"
         raise ArmsimError(
@@ -111,19 +106,19 @@ def _candidates(
     if layout:
         functions = _preferring(functions, lambda name: ("chw" in name.lower()) == (layout == "nchw"))
     exported = [symbol for symbol in functions if symbol.is_global]
-    tiled = [symbol for symbol in functions if tile and tile in tiles_in_name(plain_name(symbol))]
+    tiled = [symbol for symbol in functions if tile and tile in tiles_in_name(symbol.plain_name)]
     both = [symbol for symbol in tiled if symbol.is_global]
     return both or (exported if len(exported) == 1 else tiled or exported or functions)
 
 
 def _preferring(symbols: list[FunctionSymbol], fits: Callable[[str], bool]) -> list[FunctionSymbol]:
     """Those whose names fit, unless that would leave only local helpers in place of a global function."""
-    fitting = [symbol for symbol in symbols if fits(plain_name(symbol))]
+    fitting = [symbol for symbol in symbols if fits(symbol.plain_name)]
     keeps_globals = any(each.is_global for each in fitting) == any(each.is_global for each in symbols)
     return fitting if fitting and keeps_globals else symbols
 
 
 def _listing(symbols: Sequence[FunctionSymbol]) -> str:
-    names = sorted(plain_name(symbol) for symbol in symbols)
+    names = sorted(symbol.plain_name for symbol in symbols)
     more = ["... `armsim list` shows them all"] if len(names) > LISTED else []
     return "".join(f"\n  {name}" for name in names[:LISTED] + more)

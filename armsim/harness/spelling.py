@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from armsim.errors import ArmsimError
-from armsim.results.task import Blocking, Tile
+from armsim.shapes import Blocking, Tile
 
 File = str | os.PathLike[str]
 Factors = str | int | Iterable[int]  # "8x8" or (8, 8)

@@ -120,6 +120,6 @@ def _run(command: list[str], path: Path) -> bytes:
         result = run_compiler([*command, "-o", str(output)])
         if result.returncode or not output.exists():
             lines = result.stderr.decode(errors="replace").splitlines()[:_MAX_MESSAGE_LINES]
-            heading = f"{Path(command[0]).name} could not compile {path}. Mend the source or the flags."
+            heading = f"{Path(command[0]).name} could not compile {path}. Fix the source or the flags."
             raise ArmsimError("\n".join([heading, *lines]))
         return output.read_bytes()

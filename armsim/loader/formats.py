@@ -44,8 +44,8 @@ def read_file(path: Path) -> bytes | mmap.mmap:
                 return file.read()
             return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError as error:
-        mend = "Raise `ulimit -v`, or strip the file" if error.errno == errno.ENOMEM else "Check the path"
-        raise ArmsimError(f"cannot read {path}: {error.strerror}. {mend}.") from None
+        fix = "Raise `ulimit -v`, or strip the file" if error.errno == errno.ENOMEM else "Check the path"
+        raise ArmsimError(f"cannot read {path}: {error.strerror}. {fix}.") from None
 
 
 def open_elf(data: memoryview, origin: str) -> ElfFile:

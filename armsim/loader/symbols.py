@@ -33,6 +33,11 @@ class FunctionSymbol:
     thumb: bool = False
 
     @property
+    def plain_name(self) -> str:
+        """Its name in the source, without C++ parameters."""
+        return self.display.replace("(anonymous namespace)::", "").partition("(")[0]
+
+    @property
     def display(self) -> str:
         return demangle(self.name)
 

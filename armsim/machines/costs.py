@@ -31,7 +31,7 @@ class Use(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Entry:
+class CostEntry:
     """One entry as a core file writes it. docs/machines.md explains the keys."""
 
     latency: Annotated[int, 0, 200] | None = None
@@ -54,7 +54,7 @@ class Entry:
 class Cost:
     latency: int
     uses: tuple[Use, ...]
-    entry: Entry
+    entry: CostEntry
 
     def forwarding(self, role: Role, result: str) -> int:
         """How many cycles after the start an operand in `role`, of that kind of result, may arrive."""
@@ -111,7 +111,7 @@ def split_groups(groups: object) -> tuple[Table, Table, Table]:
 
 
 def _check_entry(table: object, key: str) -> None:
-    for role, cycles in read_record(Entry, table, key).forward.items():
+    for role, cycles in read_record(CostEntry, table, key).forward.items():
         if role not in ROLES:
             raise BadKey(f"{key}.forward.{role}", f"is no role of an operand: use {', '.join(ROLES)}")
         for value in cycles.values() if isinstance(cycles, dict) else [cycles]:
@@ -129,7 +129,7 @@ def resolve_costs(entries: Table, pipes: Mapping[str, tuple[str, ...]]) -> dict[
             for link in chain:
                 table |= link | (link.get("q", {}) if wide else {})
             table.pop("q", None)
-            entry = Entry(**table)
+            entry = CostEntry(**table)
             if entry.needs and entry.needs not in pipes:
                 raise _unknown_group(f'costs."{name}".needs', entry.needs, pipes)
             if entry.latency is not None and entry.uses is not None:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from armsim.calling.layout import Block
+from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding
-from armsim.findings.scene import Event, Scene
 from armsim.memory_checker.regions import Region
 from armsim.native import lib
 
@@ -23,44 +23,44 @@ KINDS = frozenset(
 )
 
 
-def describe_access(event: Event, scene: Scene, regions: Sequence[Region]) -> Finding:
+def describe_access(event: Event, context: DiagnosticContext, regions: Sequence[Region]) -> Finding:
     address, size = event.value % 2**64, event.extra & lib.ACCESS_SIZE
     writes = bool(event.extra & lib.ACCESS_WRITES)
-    doing = f"{scene.function} {'writes' if writes else 'reads'}"
+    doing = f"{context.function} {'writes' if writes else 'reads'}"
     known = event.kind != lib.EVENT_UNMAPPED and event.subject < len(regions)
     region = regions[event.subject] if known else _nearest(regions, address)
     if event.kind in (lib.EVENT_ALIGNMENT, lib.EVENT_STRICT_ALIGNMENT):
-        finding = _misaligned(event, doing, region, scene)
+        finding = _misaligned(event, doing, region, context)
     elif region is None:
         message = f"{doing} {_bytes(size)} at {address:#x}, which is not mapped"
-        finding = Finding("out-of-bounds", message, _wild_pointer_mend(address, scene))
+        finding = Finding("out-of-bounds", message, _wild_pointer_fix(address, context))
     elif event.kind == lib.EVENT_CONST_WRITE:
         what = "read-only" if region.kind == "segment" else "const"
         message = f"{doing} to {region.name}, which is {what}, at byte {address - region.start}"
-        mend = "Store somewhere else, or drop the const if the function may change it."
-        finding = Finding("const-write", message, mend, buffer=region.name)
+        fix = "Store somewhere else, or drop the const if the function may change it."
+        finding = Finding("const-write", message, fix, buffer=region.name)
     elif event.kind == lib.EVENT_GAP:
         message = f"{doing} the gap between the elements of {region.name}, at byte {address - region.start}"
         if writes:
-            mend = "Those bytes are not part of the array. Store only the columns that remain in the tail."
+            fix = "Those bytes are not part of the array. Store only the columns that remain in the tail."
         else:
-            mend = "That is harmless unless the result depends on it, which `check` tests."
-        finding = Finding("out-of-bounds", message, mend, "error" if writes else "note", buffer=region.name)
+            fix = "That is harmless unless the result depends on it, which `check` tests."
+        finding = Finding("out-of-bounds", message, fix, "error" if writes else "note", buffer=region.name)
     else:
         finding = _outside(doing, writes, address, size, region, bool(event.extra & lib.ACCESS_FREED))
-    return scene.blame(finding, event.pc, event.caller)
+    return context.blame(finding, event.pc, event.caller)
 
 
-def describe_unwritten(block: Block, region: Region, scene: Scene) -> Finding | None:
+def describe_unwritten(block: Block, region: Region, context: DiagnosticContext) -> Finding | None:
     if not block.output or region.states is None:
         return None
     unwritten = np.flatnonzero(region.states & lib.BYTE_UNWRITTEN)
     if not len(unwritten):
         return None
     first = element_at(block, block.address + int(unwritten[0]))
-    message = f"{scene.function} leaves {_bytes(len(unwritten))} of {block.name} unwritten, from {first}"
-    mend = "Every byte of an output must be stored. Check the tail loops."
-    return Finding("unwritten-output", message, mend, buffer=block.name)
+    message = f"{context.function} leaves {_bytes(len(unwritten))} of {block.name} unwritten, from {first}"
+    fix = "Every byte of an output must be stored. Check the tail loops."
+    return Finding("unwritten-output", message, fix, buffer=block.name)
 
 
 def element_at(block: Block, address: int) -> str:
@@ -78,10 +78,10 @@ def _bytes(count: int) -> str:
     return f"{count:,} byte{'s' * (count != 1)}"
 
 
-def _wild_pointer_mend(address: int, scene: Scene) -> str:
+def _wild_pointer_fix(address: int, context: DiagnosticContext) -> str:
     if address < 4096:
         return "The pointer is null. Check the arguments, and that the prototype is right."
-    return scene.wording.wild_pointer(address)
+    return context.terms.wild_pointer(address)
 
 
 def _nearest(regions: Sequence[Region], address: int) -> Region | None:
@@ -97,9 +97,9 @@ def _nearest(regions: Sequence[Region], address: int) -> Region | None:
 def _outside(doing: str, writes: bool, address: int, size: int, region: Region, freed: bool) -> Finding:
     """`freed` is the state of a heap block at the time of the access."""
     name, end = region.name, region.start + region.size
-    mend = "Check the loop bounds and the tail."
+    fix = "Check the loop bounds and the tail."
     if freed:
-        message, mend = f"{doing} {name} after it was freed", "Free it only after its last use."
+        message, fix = f"{doing} {name} after it was freed", "Free it only after its last use."
     elif address < region.start:
         message = f"{doing} {_bytes(region.start - address)} before the start of {name}"
     else:
@@ -107,19 +107,19 @@ def _outside(doing: str, writes: bool, address: int, size: int, region: Region, 
             f"{doing} {_bytes(address + size - end)} past the end of {name}, which has {_bytes(region.size)}"
         )
         if region.slack and region.kind == "buffer":
-            mend += f" Its slack allows only reads, of up to {_bytes(region.slack)}."
+            fix += f" Its slack allows only reads, of up to {_bytes(region.slack)}."
         elif not writes and region.kind == "buffer":
-            mend += " If callers must allow for this over-read, declare it: "
-            mend += f"--slack {name}=BYTES, or Buffer(..., slack=BYTES)."
-    return Finding("out-of-bounds", message, mend, buffer=name)
+            fix += " If callers must allow for this over-read, declare it: "
+            fix += f"--slack {name}=BYTES, or Buffer(..., slack=BYTES)."
+    return Finding("out-of-bounds", message, fix, buffer=name)
 
 
-def _misaligned(event: Event, doing: str, region: Region | None, scene: Scene) -> Finding:
+def _misaligned(event: Event, doing: str, region: Region | None, context: DiagnosticContext) -> Finding:
     needed, address = event.extra >> 32, event.value % 2**64
     where = f"{region.name} at byte {address - region.start}" if region else f"{address:#x}"
     message = f"{doing} {where}, an address that is {address % needed} modulo {needed}"
     if event.kind == lib.EVENT_ALIGNMENT:
-        mend = f"{scene.wording.misaligned_access} Align the data to {needed} bytes."
+        fix = f"{context.terms.misaligned_access} Align the data to {needed} bytes."
     else:
-        mend = scene.wording.strict_access.format(needed)
-    return Finding("alignment", message, mend, buffer=region.name if region else None)
+        fix = context.terms.strict_access.format(needed)
+    return Finding("alignment", message, fix, buffer=region.name if region else None)

@@ -8,7 +8,8 @@ from rich.text import Text
 from armsim.findings.finding import short_path
 from armsim.report.terminal import STYLES, finding_text
 from armsim.report.text import count, printable
-from armsim.results.checked import Checked, MissedBranch, format_shape
+from armsim.results.checked import Checked, MissedBranch
+from armsim.shapes import format_shape
 
 LISTED_BRANCHES = 12
 

@@ -59,18 +59,18 @@ def aspect(miss_map: MissMap) -> float:
 
 def tile_grid(run: Run, use: BufferUse, miss_map: MissMap) -> Grid | None:
     """Where the tile cuts a GEMM's operand. A packed or transposed one has no such grid."""
-    task = run.task
-    if not task or not task.tile or not use.geometry:
+    result = run.workload_result
+    if not result or not result.tile or not use.geometry:
         return None
-    m, n, k = (task.shape.get(name) for name in "mnk")
-    mr, nr = task.tile
+    m, n, k = (result.shape.get(name) for name in "mnk")
+    mr, nr = result.tile
     operands = {"A": ((m, k), mr, 0), "B": ((k, n), 0, nr), "C": ((m, n), mr, nr)}
     shape, height, width = operands.get(use.name.upper(), (None, 0, 0))
     if not shape == use.geometry.shape == (miss_map.rows, miss_map.columns):
         return None
     rows, columns = _boundaries(miss_map.rows, height), _boundaries(miss_map.columns, width)
     steps = [f"{lines.step} {noun}" for lines, noun in ((rows, "rows"), (columns, "columns")) if lines]
-    return Grid(rows, columns, f"{task.tile} tile grid: every {' and '.join(steps)}") if steps else None
+    return Grid(rows, columns, f"{result.tile} tile grid: every {' and '.join(steps)}") if steps else None
 
 
 def _boundaries(length: int, step: int) -> range:

@@ -46,9 +46,15 @@ class _Decades:
 
 def roofline(run: Run) -> Roofline | None:
     achieved, peak = run.giga_operations_per_second, run.peak_giga_operations_per_second
-    if not (achieved and peak and run.task and run.task.operations and run.machine.caches_data):
+    if not (
+        achieved
+        and peak
+        and run.workload_result
+        and run.workload_result.operations
+        and run.machine.caches_data
+    ):
         return None
-    board, l2, operations = run.machine.board, run.machine.l2, run.task.operations
+    board, l2, operations = run.machine.board, run.machine.l2, run.workload_result.operations
     levels = {"Memory": (board.memory.read_gb_per_s, run.memory.to_dict()["read_bytes"])}
     if l2:
         levels["L2"] = l2.read_bytes_per_cycle * board.clock.mhz / 1000, run.caches["L1D"].filled_bytes
@@ -70,8 +76,8 @@ def roofline(run: Run) -> Roofline | None:
         for name, (bandwidth, _) in levels.items()
     ]
     return Roofline(
-        Axis(f"{run.task.unit} per byte read", x.ticks()),
-        Axis(f"G{run.task.unit}/s", [(1 - at, label) for at, label in y.ticks()]),
+        Axis(f"{run.workload_result.unit} per byte read", x.ticks()),
+        Axis(f"G{run.workload_result.unit}/s", [(1 - at, label) for at, label in y.ticks()]),
         1 - y.place(peak),
         1 - y.place(achieved),
         roofs,

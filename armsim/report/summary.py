@@ -32,12 +32,14 @@ def verdict(run: Run) -> Verdict:
     found = ", ".join(count(number, severity) for severity, number in severities.items())
     if not run.completed:
         is_illegal = any(finding.rule == "illegal-instruction" for finding in run.findings)
-        guessed = run.task and run.task.guessed and not is_illegal
+        guessed = run.workload_result and run.workload_result.guessed and not is_illegal
         doubt = ", perhaps from a wrong guess at the call" if guessed else ""
         return Verdict("FAIL", f"did not return{doubt}" + (f"; {found}" if found else ""))
     if run.verified is False:
         wrong = (
-            "wrong result, or a wrong guess at the call" if run.task and run.task.guessed else "wrong result"
+            "wrong result, or a wrong guess at the call"
+            if run.workload_result and run.workload_result.guessed
+            else "wrong result"
         )
         return Verdict("FAIL", wrong + (f"; {found}" if found else ""))
     if run.program:
@@ -69,15 +71,15 @@ def memory_line(run: Run) -> str:
 
 def problem_line(run: Run) -> str:
     """The workload, shape and tile; empty if the run has none of them."""
-    task = run.task
-    if task is None:
+    result = run.workload_result
+    if result is None:
         return ""
-    shape = " ".join(f"{name}={size}" for name, size in task.shape.items())
+    shape = " ".join(f"{name}={size}" for name, size in result.shape.items())
     parts = [
-        " ".join(filter(None, (task.dtype, task.workload, shape))),
-        f"tile {task.tile}" if task.tile else "",
-        f"block {task.block}" if task.block else "",
-        count(task.calls, "call") if task.calls > 1 else "",
+        " ".join(filter(None, (result.dtype, result.workload, shape))),
+        f"tile {result.tile}" if result.tile else "",
+        f"block {result.block}" if result.block else "",
+        count(result.calls, "call") if result.calls > 1 else "",
     ]
     return ", ".join(filter(None, parts))
 
@@ -85,7 +87,11 @@ def problem_line(run: Run) -> str:
 def rate(run: Run) -> str | None:
     achieved = run.giga_operations_per_second
     prefix, factor = _rate_prefix(run)
-    return f"{figure(achieved * factor)} {prefix}{run.task.unit}/s" if achieved and run.task else None
+    return (
+        f"{figure(achieved * factor)} {prefix}{run.workload_result.unit}/s"
+        if achieved and run.workload_result
+        else None
+    )
 
 
 def peak_share(run: Run) -> str | None:

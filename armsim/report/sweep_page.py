@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from armsim.report import sweeps
 from armsim.report.html import _environment
-from armsim.tuning.ranking import Contest, Entry, Sweep
+from armsim.tuning.ranking import Contest, RankedPoint, Sweep
 
 
 class Grid(NamedTuple):
@@ -13,7 +13,7 @@ class Grid(NamedTuple):
     axes: tuple[str, str]
     rows: list[str]
     columns: list[str]
-    cells: dict[tuple[str, str], Entry]
+    cells: dict[tuple[str, str], RankedPoint]
 
 
 def render_sweep(sweep: Sweep) -> str:
@@ -31,7 +31,7 @@ def _grid(contest: Contest) -> Grid | None:
     if not varied or not contest.winner:
         return None
     down, across = [*sorted(varied, key=lambda key: key == "function"), ""][:2]
-    cells: dict[tuple[str, str], Entry] = {}
+    cells: dict[tuple[str, str], RankedPoint] = {}
     for labels, entry in labelled:
         cells.setdefault((labels[down], labels.get(across, "")), entry)
     rows, columns = (sorted(set(names), key=_by_size) for names in zip(*cells, strict=True))
@@ -42,5 +42,5 @@ def _by_size(label: str) -> list[tuple[int, str]]:
     return [(len(part) if part.isdigit() else 0, part) for part in label.split("x")]
 
 
-def _heat(entry: Entry) -> float:
+def _heat(entry: RankedPoint) -> float:
     return entry.slowdown**-2 if entry.slowdown else 0.0

@@ -11,7 +11,7 @@ from rich.text import Text
 from armsim.isa.architecture import Architecture
 from armsim.report.layout import Lines, print_sections, table
 from armsim.report.text import count, duration, figure, percent, printable
-from armsim.tuning.ranking import Contest, Entry, Sweep, shape_text
+from armsim.tuning.ranking import Contest, RankedPoint, Sweep, shape_text
 
 FIGURES = ("cycles", "time", "rate", "of peak", "vs best")
 _FORMULA_MARKS = ("=", "+", "-", "@")
@@ -50,19 +50,19 @@ def _is_32_bit(run: Mapping[str, object]) -> bool:
     return run.get("architecture") == Architecture.A32.value
 
 
-def labels(entry: Entry) -> dict[str, str]:
+def labels(entry: RankedPoint) -> dict[str, str]:
     """What can tell a point from its rivals."""
     named = {key: entry.run.get(key) for key in ("function", "tile", "block", "layout")}
     named |= {"cflags": entry.point.cflags} | {f"-D{name}": value for name, value in entry.point.defines}
     return {key: value or "" for key, value in named.items()}
 
 
-def label_columns(entries: Sequence[Entry]) -> list[str]:
+def label_columns(entries: Sequence[RankedPoint]) -> list[str]:
     every = list(map(labels, entries))
     return [key for key in every[0] if key == "function" or any(each[key] for each in every)]
 
 
-def figures(entry: Entry) -> list[str]:
+def figures(entry: RankedPoint) -> list[str]:
     run = entry.run
     rate, peak = run["giga_operations_per_second"], run["share_of_peak"]
     unit = "FLOP/s" if (run["dtype"] or "").lstrip("b").startswith("f") else "OP/s"

@@ -40,10 +40,10 @@ def _overview(run: Run) -> Lines:
     yield from field("machine", summary.machine_line(run))
     if memory := summary.memory_line(run):
         yield from field("memory", memory)
-    if run.task:
-        yield from field("call", run.task.convention)
+    if run.workload_result:
+        yield from field("call", run.workload_result.convention)
         yield from field("problem", summary.problem_line(run))
-        yield from field("result", run.task.verdict)
+        yield from field("result", run.workload_result.verdict)
     if run.completed and run.value is not None and not run.program:
         yield from field("returned", str(run.to_dict()["value"]))
     yield from _timing(run)

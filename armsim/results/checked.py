@@ -73,9 +73,3 @@ class Checked:
             "alignment_bytes": {name: each.needed for name, each in self.alignments.items()},
             "missed_branches": [asdict(branch) for branch in self.missed_branches],
         }
-
-
-def format_shape(shape: Mapping[str, int]) -> str:
-    if list(shape) == ["m", "n", "k"]:
-        return "x".join(map(str, shape.values()))
-    return ",".join(f"{name}={size}" for name, size in shape.items())

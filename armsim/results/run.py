@@ -21,8 +21,8 @@ from armsim.results.loops import Loop, find_loops
 from armsim.results.memory_advice import advise_on_memory
 from armsim.results.peak import peak_operations_per_cycle
 from armsim.results.profile import Profile
-from armsim.results.task import Task
 from armsim.results.timeline import Passage
+from armsim.results.workload_result import WorkloadResult
 from armsim.version import __version__
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ class Run:
     stack_bytes: int
     heap_bytes: int
     notes: tuple[str, ...] = ()
-    task: Task | None = None
+    workload_result: WorkloadResult | None = None
     timeline: Sequence[Passage] = ()
     program: ProgramProfile | None = None
     vector_length: int | None = None  # SVE's, in bits
@@ -98,7 +98,7 @@ class Run:
 
     @property
     def verified(self) -> bool | None:
-        return self.task.verified if self.task else None
+        return self.workload_result.verified if self.workload_result else None
 
     @cached_property
     def buffers(self) -> dict[str, BufferUse]:
@@ -127,13 +127,13 @@ class Run:
 
     @property
     def giga_operations_per_second(self) -> float | None:
-        operations = self.task and self.task.operations
+        operations = self.workload_result and self.workload_result.operations
         return operations / self.seconds / 1e9 if operations and self.completed else None
 
     @property
     def peak_giga_operations_per_second(self) -> float | None:
-        """What the core's multiply-accumulate pipes could do at best, in the task's data type."""
-        dtype = (self.task and self.task.dtype) or ""
+        """What the core's multiply-accumulate pipes could do at best, in the workload_result's data type."""
+        dtype = (self.workload_result and self.workload_result.dtype) or ""
         peak = peak_operations_per_cycle(self.machine.core, dtype, self.architecture, self.vector_length)
         return peak * self.machine.board.clock.mhz / 1000 or None
 
@@ -144,7 +144,10 @@ class Run:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as `--json` writes it. docs/json.md describes each key."""
-        task, names = self.task, {buffer.owner: buffer.name for buffer in self.all_buffers}
+        workload_result, names = (
+            self.workload_result,
+            {buffer.owner: buffer.name for buffer in self.all_buffers},
+        )
         return {
             "schema": SCHEMA,
             "armsim": __version__,
@@ -152,13 +155,16 @@ class Run:
             "architecture": self.architecture.value,
             "vector_length": self.vector_length,
             "clock_mhz": self.machine.board.clock.mhz,
-            "tile": str(task.tile) if task and task.tile else None,
-            "block": str(task.block) if task and task.block else None,
-            "layout": task and task.layout,
-            "shape": dict(task.shape) if task else None,
-            **{key: getattr(task, key, None) for key in ("workload", "dtype", "convention", "prototype")},
-            **{key: getattr(task, key, None) for key in ("operations", "verified")},
-            "guessed": bool(task and task.guessed),
+            "tile": str(workload_result.tile) if workload_result and workload_result.tile else None,
+            "block": str(workload_result.block) if workload_result and workload_result.block else None,
+            "layout": workload_result and workload_result.layout,
+            "shape": dict(workload_result.shape) if workload_result else None,
+            **{
+                key: getattr(workload_result, key, None)
+                for key in ("workload", "dtype", "convention", "prototype")
+            },
+            **{key: getattr(workload_result, key, None) for key in ("operations", "verified")},
+            "guessed": bool(workload_result and workload_result.guessed),
             "value": _plain(self.value),
             **{key: getattr(self, key) for key in ("completed", "cycles", "kernel_cycles", "instructions")},
             "packing_cycles": self.packing_cycles,

@@ -11,8 +11,8 @@ from armsim.emulator.address_space import owner_of_buffer
 from armsim.emulator.emulator import Emulator
 from armsim.emulator.job import Job, Outcome
 from armsim.files import replacing
+from armsim.findings.context import DiagnosticContext
 from armsim.findings.finding import Finding
-from armsim.findings.scene import Scene
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.native import copy_array, lib
 from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
@@ -100,10 +100,10 @@ class Call:
         for block, memory in zip(self.job.layout.blocks, outcome.memory, strict=True):
             block.copy_out(memory)
 
-    def scene(self, outcome: Outcome) -> Scene:
+    def context(self, outcome: Outcome) -> DiagnosticContext:
         platform, emulator = self.options.platform, self.emulator
         core, executed = self.options.machine.core.name, outcome.counters["address"].tolist()
-        return Scene(
+        return DiagnosticContext(
             self.name,
             core,
             platform.name,
@@ -115,7 +115,7 @@ class Call:
         )
 
     def findings(self, outcome: Outcome) -> list[Finding]:
-        return collect_findings(self.job, outcome, self.scene(outcome))
+        return collect_findings(self.job, outcome, self.context(outcome))
 
     def _record(self, outcome: Outcome, model: CycleModel) -> Run:
         emulator, options = self.emulator, self.options

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from armsim.aapcs_checker.diagnosis import DESCRIBERS
 from armsim.emulator.job import Job, Outcome
+from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding, fold
-from armsim.findings.scene import Event, Scene
 from armsim.findings.stop import Stop, describe_stop
 from armsim.memory_checker.diagnosis import KINDS, describe_access, describe_unwritten
 from armsim.memory_checker.regions import Region
@@ -17,27 +17,27 @@ def events_of(outcome: Outcome) -> list[Event]:
     return [Event(*fields) for fields in outcome.events.tolist()]
 
 
-def collect_findings(job: Job, outcome: Outcome, scene: Scene) -> list[Finding]:
-    found = [describe_event(event, scene, outcome.regions, outcome.stop) for event in events_of(outcome)]
+def collect_findings(job: Job, outcome: Outcome, context: DiagnosticContext) -> list[Finding]:
+    found = [describe_event(event, context, outcome.regions, outcome.stop) for event in events_of(outcome)]
     if outcome.stop:
-        found.append(describe_stop(outcome.stop, scene))
+        found.append(describe_stop(outcome.stop, context))
     else:
         pairs = zip(job.layout.blocks, outcome.buffers, strict=True)
-        found += [describe_unwritten(block, region, scene) for block, region in pairs]
+        found += [describe_unwritten(block, region, context) for block, region in pairs]
     return fold(filter(None, found))
 
 
 def describe_event(
-    event: Event, scene: Scene, regions: Sequence[Region], stop: Stop | None
+    event: Event, context: DiagnosticContext, regions: Sequence[Region], stop: Stop | None
 ) -> Finding | None:
     """None for an event that is no fault by itself, or that the reason for the stop explains better."""
     finding = None
     if event.kind in DESCRIBERS:
-        finding = DESCRIBERS[event.kind](event, scene)
+        finding = DESCRIBERS[event.kind](event, context)
     elif event.kind in KINDS and not (
         stop and stop.reason == "overflow" and event.kind == lib.EVENT_UNMAPPED
     ):
-        finding = describe_access(event, scene, regions)
+        finding = describe_access(event, context, regions)
     if finding is None:
         return None
     variant = ""
@@ -49,4 +49,4 @@ def describe_event(
 
 
 def dropped_events_notes(count: int) -> list[str]:
-    return ["There were more faults than armsim can list. Mend these, and run again."] if count else []
+    return ["There were more faults than armsim can list. Fix these, and run again."] if count else []

@@ -67,7 +67,9 @@ def examine(call: Call) -> Examination:
     for source, poison in islice(trial.narrow(pattern, _sources(call), frozenset()), MAX_CULPRITS):
         trial.differs(poison)
         outcome, names = trial.outcome, call.job.layout.kernel_frame.names
-        finding = describe_undefined(source, events_of(outcome), outcome.regions, names, call.scene(outcome))
+        finding = describe_undefined(
+            source, events_of(outcome), outcome.regions, names, call.context(outcome)
+        )
         # A register that was never set is also undefined after each call, which is the same fault.
         findings.setdefault(finding.register or source, finding)
     return Examination(Poison(ZERO), call.emulator.execute(call.job, Poison(ZERO)), list(findings.values()))

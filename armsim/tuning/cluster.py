@@ -23,7 +23,7 @@ CONNECT_SECONDS = 10
 WORKER_SECONDS = 60  # how long to wait for the first worker
 REPLACEMENT_SECONDS = 20  # how long to wait for another, after the last one was lost
 POLL_SECONDS = 1.0
-_MEND = "Install the same armsim on the scheduler and on every worker."
+_FIX = "Install the same armsim on the scheduler and on every worker."
 # What Dask's client raises when its scheduler has gone. Its own exceptions derive from these.
 _DISCONNECTED = (OSError, RuntimeError, CancelledError)
 
@@ -136,17 +136,17 @@ def _check_workers(client: Any, address: str) -> None:
     try:
         versions = client.run(fingerprint)
     except (ImportError, AttributeError, *_DISCONNECTED) as error:  # Dask raises what the worker did.
-        raise ArmsimError(f"a worker of {address} cannot run armsim: {error}. {_MEND}") from None
+        raise ArmsimError(f"a worker of {address} cannot run armsim: {error}. {_FIX}") from None
     for worker, version in versions.items():
         if version != fingerprint():
             raise ArmsimError(
-                f"the worker {worker} has armsim {version}, but this is {fingerprint()}. {_MEND}"
+                f"the worker {worker} has armsim {version}, but this is {fingerprint()}. {_FIX}"
             )
 
 
 def _run(sweep: str, version: str, job: Job, *assets: bytes) -> Answer:
     if version != fingerprint():  # it joined after the check
-        return failure(f"its worker has armsim {fingerprint()}, not {version}. {_MEND}", transient=True)
+        return failure(f"its worker has armsim {fingerprint()}, not {version}. {_FIX}", transient=True)
     worker = _workers.setdefault((sweep, threading.get_ident()), Worker())
     return worker.run(job, dict(zip(job.assets, assets, strict=True)))
 

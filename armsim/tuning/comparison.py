@@ -94,18 +94,18 @@ def parse_limit(text: str) -> float:
 
 
 def read_run(path: Path) -> RunData:
-    mend = "Save one with `armsim run --json FILE`."
+    fix = "Save one with `armsim run --json FILE`."
     try:
         run = json.loads(read_text(path))
     except (ValueError, RecursionError) as error:
-        raise ArmsimError(f"{path} is not JSON: {error}. {mend}") from None
+        raise ArmsimError(f"{path} is not JSON: {error}. {fix}") from None
     schema = run.get("schema") if isinstance(run, dict) else None
     if isinstance(schema, int) and schema > SCHEMA:
         raise ArmsimError(f"{path} has schema {schema}, and this armsim reads {SCHEMA}. Upgrade armsim.")
     if schema == SCHEMA and "runs" in run:
-        raise ArmsimError(f"{path} holds a sweep or a check, not one run. {mend}")
+        raise ArmsimError(f"{path} holds a sweep or a check, not one run. {fix}")
     for key in _misfits(run, {"schema": int} | _FORM, ""):
-        raise ArmsimError(f"{path} is not a saved run: {key or 'its top level'} is missing or wrong. {mend}")
+        raise ArmsimError(f"{path} is not a saved run: {key or 'its top level'} is missing or wrong. {fix}")
     return dict(run)
 
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from armsim.errors import ArmsimError
 from armsim.harness import notation, spelling
-from armsim.results.task import Blocking, Tile
+from armsim.shapes import Blocking, Tile
 
 MAX_POINTS = 10_000
 T = TypeVar("T")

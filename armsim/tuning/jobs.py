@@ -27,6 +27,7 @@ class Job:
     request: Mapping[str, Any]  # as `read_request` takes it
     options: Mapping[str, Any]  # of the call, apart from the machine
     ignores: tuple[tuple[str, str], ...]
+    is_survey: bool = False  # It asks which functions there are, and runs none.
 
     @property
     def assets(self) -> list[str]:

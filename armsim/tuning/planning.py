@@ -147,7 +147,7 @@ class Planner:
         return codes
 
     def _survey(self, point: Point, code: str) -> Answer:
-        job = replace(self._job(point, code), ignores=())
+        job = replace(self._job(point, code), ignores=(), is_survey=True)
         if job.key not in self._surveys:
             answer = self.cache.load(job)
             if answer is None:

@@ -16,7 +16,7 @@ _STALLS = ("issue", "dependency", "pipe", "frontend", "branch", "memory")
 
 
 @dataclass(frozen=True)
-class Entry:
+class RankedPoint:
     point: Point
     run: dict[str, Any]  # Run.to_dict(), or what is known of a point that did not run
     status: str  # ok, wrong, finding, unconfirmed, unsupported or error
@@ -59,10 +59,10 @@ class Entry:
 class Contest:
     """The points that solve one problem on one machine: fastest first, then those that cannot win."""
 
-    entries: list[Entry]
+    entries: list[RankedPoint]
 
     @property
-    def winner(self) -> Entry | None:
+    def winner(self) -> RankedPoint | None:
         return self.entries[0] if self.entries[0].rank else None
 
 
@@ -73,7 +73,7 @@ class Sweep:
     cut_short: str = ""  # why some points were never run, if the cluster was lost
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[RankedPoint]:
         return [entry for contest in self.contests for entry in contest.entries]
 
     def rows(self) -> list[dict[str, Any]]:
@@ -89,33 +89,35 @@ def shape_text(shape: dict[str, int] | None) -> str:
     return ",".join(f"{name}={size}" for name, size in (shape or {}).items())
 
 
-def judge(point: Point, answer: Answer, core: str, board: str) -> Entry:
+def judge(point: Point, answer: Answer, core: str, board: str) -> RankedPoint:
     if "error" in answer:
         known = {key: point.to_dict()[key] for key in ("function", "tile", "block", "layout", "shape")}
         unknown = dict.fromkeys(("cycles", "instructions", "verified"))
         run: dict[str, Any] = (
             known | {"core": core, "board": board, "completed": False, "findings": []} | unknown
         )
-        return Entry(point, run, answer["status"], answer["error"])
+        return RankedPoint(point, run, answer["status"], answer["error"])
     run = _with_short_paths(answer["run"])
     errors = [finding for finding in run["findings"] if finding["severity"] == "error"]
     if errors:
         status = "wrong" if run["completed"] and run["verified"] is False else "finding"
-        return Entry(point, run, status, f"{errors[0]['rule']}: {errors[0]['message']}", errors[0]["rule"])
+        return RankedPoint(
+            point, run, status, f"{errors[0]['rule']}: {errors[0]['message']}", errors[0]["rule"]
+        )
     if run["guessed"]:
         doubt = next((finding["message"] for finding in run["findings"]), "armsim could only guess the call")
-        return Entry(point, run, "unconfirmed", f"{doubt}. Settle the call with --proto or --spec.")
+        return RankedPoint(point, run, "unconfirmed", f"{doubt}. Settle the call with --proto or --spec.")
     if not run["completed"]:
-        return Entry(point, run, "finding", "the call did not return")
+        return RankedPoint(point, run, "finding", "the call did not return")
     if run["verified"] is False:
-        return Entry(point, run, "wrong", "its result differs from the reference")
+        return RankedPoint(point, run, "wrong", "its result differs from the reference")
     if run["verified"] is None and run["workload"]:
-        return Entry(point, run, "unconfirmed", "its result was not checked: give the Binding a result")
-    return Entry(point, run, "ok")
+        return RankedPoint(point, run, "unconfirmed", "its result was not checked: give the Binding a result")
+    return RankedPoint(point, run, "ok")
 
 
-def rank(entries: Iterable[Entry]) -> list[Contest]:
-    rivals: dict[tuple[Any, ...], list[Entry]] = {}
+def rank(entries: Iterable[RankedPoint]) -> list[Contest]:
+    rivals: dict[tuple[Any, ...], list[RankedPoint]] = {}
     for entry in sorted(entries, key=lambda entry: entry.run["cycles"] is None):
         point, run = entry.point, entry.run
         machine, shape = (point.core, point.board), frozenset((run["shape"] or {}).items())
@@ -126,7 +128,7 @@ def rank(entries: Iterable[Entry]) -> list[Contest]:
     return [_contest(each) for each in rivals.values()]
 
 
-def _contest(entries: list[Entry]) -> Contest:
+def _contest(entries: list[RankedPoint]) -> Contest:
     sound = sorted(
         (entry for entry in entries if entry.status == "ok"), key=lambda entry: entry.run["seconds"]
     )
@@ -139,14 +141,14 @@ def _contest(entries: list[Entry]) -> Contest:
     return Contest([*map(_with_untimed_calls, ranked), *(entry for entry in entries if entry.status != "ok")])
 
 
-def _with_untimed_calls(entry: Entry) -> Entry:
+def _with_untimed_calls(entry: RankedPoint) -> RankedPoint:
     """Soft float and libm take no simulated time, which flatters a point that calls them."""
     names = entry.run.get("untimed_calls")
     caveat = f"its cycles leave out the work of {', '.join(names)}" if names else ""
     return replace(entry, reason="; ".join(filter(None, (entry.reason, caveat))))
 
 
-def _idle_macros(entry: Entry, winner: Entry) -> str:
+def _idle_macros(entry: RankedPoint, winner: RankedPoint) -> str:
     """A misspelt macro would pass for one whose values are equally good."""
     names = [name for name, value in entry.point.defines if (name, value) not in winner.point.defines]
     if not names or any(entry.run[key] != winner.run[key] for key in ("cycles", "instructions")):

@@ -14,13 +14,11 @@ from typing import Any
 from armsim.errors import ArmsimError, UnsupportedError
 from armsim.findings.ignores import Ignores
 from armsim.harness.kernel import Kernel
-from armsim.harness.request import Request
 from armsim.harness.running import request_with, run_kernel
 from armsim.harness.selection import (
     choose_function,
     find_function,
     is_glob,
-    plain_name,
     select_functions,
 )
 from armsim.harness.spec import blaming_spec, load_spec
@@ -32,6 +30,7 @@ from armsim.simulation.options import Options, default_core, read_options
 from armsim.tuning.jobs import Answer, Job, failure
 from armsim.workloads.convention import Convention
 from armsim.workloads.packing import tiles_in_name
+from armsim.workloads.request import Request
 
 
 class Bench:
@@ -109,10 +108,10 @@ def _survey(loaded: LoadedLibrary, job: Job, request: Request, options: Options)
             ]
         }
     symbols = select_functions(library, glob, tile, request.spec, request.workload, request.layout)
-    if tile and not glob and tile not in tiles_in_name(plain_name(symbols[0])):
+    if tile and not glob and tile not in tiles_in_name(symbols[0].plain_name):
         symbols = [choose_function(library, tile, request.spec, request.workload, request.layout)]
     elif tile:
-        symbols = [symbol for symbol in symbols if tile in (tiles_in_name(plain_name(symbol)) or [tile])]
+        symbols = [symbol for symbol in symbols if tile in (tiles_in_name(symbol.plain_name) or [tile])]
         if not symbols:
             raise ArmsimError(f"no function that matches {glob!r} has the tile {tile}. Leave that tile out.")
     return {"kernels": [_describe(loaded, symbol, request, options) for symbol in symbols]}

@@ -7,7 +7,8 @@ from itertools import cycle
 
 import numpy as np
 
-from armsim.workloads.problem import Array, Expected, Problem, Shape, Workload
+from armsim.shapes import Shape
+from armsim.workloads.problem import Array, Expected, Problem, Workload
 from armsim.workloads.products import EPSILON, clamped
 from armsim.workloads.tails import LENGTHS
 

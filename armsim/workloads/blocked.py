@@ -15,8 +15,8 @@ import numpy as np
 from armsim.calling.buffer import Buffer, BufferPointer
 from armsim.calling.types import round_up
 from armsim.errors import ArmsimError
-from armsim.results.task import Blocking
 from armsim.runtime.routines import ADD, COPY
+from armsim.shapes import Blocking
 from armsim.workloads.blocked_calls import Arguments, CallList, check_entries
 from armsim.workloads.blocked_panels import Packer, Panels
 from armsim.workloads.convention import Binding

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from armsim.shapes import Shape
 from armsim.workloads.gemm import GEMM
-from armsim.workloads.problem import Expected, Problem, Shape
-from armsim.workloads.products import centred, finish_product
+from armsim.workloads.problem import Expected, Problem
+from armsim.workloads.products import centred, product_with_epilogue
 
 
 def _tensors(shape: Shape) -> Mapping[str, tuple[int, ...]]:
@@ -19,7 +20,7 @@ def _reference(problem: Problem) -> Expected:
     """As a real product, in which each value of B becomes a 2x2 block."""
     b = centred(problem, "B").view(np.complex128) * problem.inputs.get("complex_alpha", 1)
     blocks = np.stack([b, 1j * b], axis=1).view(np.float64).reshape(2 * problem.k, 2 * problem.n)
-    return finish_product(problem, centred(problem, "A"), blocks)
+    return product_with_epilogue(problem, centred(problem, "A"), blocks)
 
 
 COMPLEX_GEMM = replace(

@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 
-from armsim.results.task import Tile
+from armsim.shapes import Shape, Tile
 from armsim.workloads import windows
-from armsim.workloads.problem import Expected, Problem, Shape, Workload
-from armsim.workloads.products import centred, finish_product
+from armsim.workloads.problem import Expected, Problem, Workload
+from armsim.workloads.products import centred, product_with_epilogue
 from armsim.workloads.tails import UNKNOWN_TILE, tile_tails
 
 _POINT = {"n": 1, "h": 1, "w": 1, "c": 1, "k": 1, "r": 1, "s": 1, "stride": 1, "pad": 0, "dilation": 1}
@@ -30,7 +30,7 @@ def _tensors(shape: Shape) -> Mapping[str, tuple[int, ...]]:
 def _reference(problem: Problem) -> Expected:
     patches = np.concatenate(windows.tap_images(problem.shape, centred(problem, "X")), axis=-1)
     filters = centred(problem, "F").reshape(problem.k, patches.shape[-1])
-    return windows.laid_out(problem, finish_product(problem, patches, filters.T))
+    return windows.laid_out(problem, product_with_epilogue(problem, patches, filters.T))
 
 
 def _operations(shape: Shape) -> int:

@@ -10,7 +10,7 @@ from armsim.calling.buffer import Buffer
 from armsim.calling.layout import Calls, Series
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.workloads.micro_kernel import MicroKernel
 from armsim.workloads.packing import tile_in_name
 from armsim.workloads.problem import Array, Problem

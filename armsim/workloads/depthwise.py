@@ -5,9 +5,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from armsim.shapes import Shape
 from armsim.workloads import windows
-from armsim.workloads.problem import Expected, Problem, Shape, Workload
-from armsim.workloads.products import centred, finish_sums
+from armsim.workloads.problem import Expected, Problem, Workload
+from armsim.workloads.products import apply_epilogue, centred
 
 _DEFAULT = {"n": 1, "h": 28, "w": 28, "c": 32, "r": 3, "s": 3, "stride": 1, "pad": 1, "dilation": 1}
 
@@ -21,7 +22,7 @@ def _reference(problem: Problem) -> Expected:
     taps = windows.tap_images(problem.shape, centred(problem, "X"))
     filters = centred(problem, "F").reshape(len(taps), problem.c)
     sums = np.asarray(sum(tap * weights for tap, weights in zip(taps, filters, strict=True)))
-    return windows.laid_out(problem, finish_sums(problem, sums, filters))
+    return windows.laid_out(problem, apply_epilogue(problem, sums, filters))
 
 
 DEPTHWISE = Workload(

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 
 from armsim.calling.types import round_up
-from armsim.results.task import Tile
-from armsim.workloads.problem import Expected, Problem, Shape, Workload
-from armsim.workloads.products import centred, finish_product
+from armsim.shapes import Shape, Tile
+from armsim.workloads.problem import Expected, Problem, Workload
+from armsim.workloads.products import centred, product_with_epilogue
 from armsim.workloads.tails import UNKNOWN_TILE, tile_tails
 
 DEFAULT_SIDE = 128
@@ -41,7 +41,7 @@ def _probes(tile: Tile | None) -> list[Shape]:
 
 
 def _reference(problem: Problem) -> Expected:
-    return finish_product(problem, centred(problem, "A"), centred(problem, "B"))
+    return product_with_epilogue(problem, centred(problem, "A"), centred(problem, "B"))
 
 
 GEMM = Workload(

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from armsim.calling.types import round_up
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.workloads.problem import Array
 
 _TILE_IN_NAME = re.compile(r"(?<!\d)(?<![a-z]f)([1-9]\d{0,2})[xX]([1-9]\d{0,2})(?!\d)")

@@ -6,8 +6,9 @@ from functools import reduce
 
 import numpy as np
 
+from armsim.shapes import Shape
 from armsim.workloads import windows
-from armsim.workloads.problem import Expected, Problem, Shape, Workload
+from armsim.workloads.problem import Expected, Problem, Workload
 from armsim.workloads.products import EPSILON, clamped
 
 _DEFAULT = {"n": 1, "h": 28, "w": 28, "c": 32, "r": 2, "s": 2, "stride": 2, "pad": 0}

@@ -11,11 +11,9 @@ from numpy.typing import DTypeLike, NDArray
 
 from armsim.calling.buffer import DEFAULT_ALIGN, MAX_SIZE, Buffer
 from armsim.errors import ArmsimError
-from armsim.results.checked import format_shape
-from armsim.results.task import Tile
+from armsim.shapes import Shape, Tile, format_shape
 
 Array = NDArray[Any]
-Shape = Mapping[str, int]
 MAX_VALUES = 1 << 28  # counted, not sized, because references work in float64 whatever the kernel's type
 # bf16 has no NumPy type: its values are held as float32, and a convention packs their top halves.
 DTYPES = {

@@ -24,11 +24,11 @@ def requantised(sums: Array, multiplier: Array, shift: Array) -> Array:
     return np.asarray(np.sign(high) * ((np.abs(high) + (1 << right >> 1)) >> right))
 
 
-def finish_product(problem: Problem, a: Array, b: Array) -> Expected:
-    return finish_sums(problem, a @ b, b)
+def product_with_epilogue(problem: Problem, a: Array, b: Array) -> Expected:
+    return apply_epilogue(problem, a @ b, b)
 
 
-def finish_sums(problem: Problem, sums: Array, b: Array) -> Expected:
+def apply_epilogue(problem: Problem, sums: Array, b: Array) -> Expected:
     """Sums down b, through whichever of alpha, beta and C, bias, scale, min and max are among the inputs."""
     inputs = problem.inputs
     alpha = inputs.get("alpha", 1)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import cycle, product
 
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 
 UNKNOWN_TILE = Tile(8, 16)  # its remainders include those of the usual smaller tiles
 DEPTHS = [*range(1, 18), 23, 24, 31, 32, 33, 49, 65]

@@ -7,7 +7,8 @@ from itertools import cycle, product
 import numpy as np
 
 from armsim.errors import ArmsimError
-from armsim.workloads.problem import Array, Expected, Problem, Shape
+from armsim.shapes import Shape
+from armsim.workloads.problem import Array, Expected, Problem
 
 PADDING = -1  # in place of a pixel's index, for a tap outside the image
 VIEW_VALUES = 32  # about what NumPy's view for one tap takes, in float64 values

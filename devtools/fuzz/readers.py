@@ -13,12 +13,12 @@ from random import Random
 from typing import Any
 
 from armsim.calling.platforms import platform_named
-from armsim.emulator.program import ProgramJob
 from armsim.harness.selection import matcher
 from armsim.linux.interface import Launch
 from armsim.machines.machine import built_in, select_machine
-from armsim.simulation.execution import execute_program
-from armsim.testing.baseline import merge_baseline, read_baseline
+from armsim.process.emulator import ProgramJob
+from armsim.process.execution import execute_program
+from armsim.pytest_plugin.baseline import merge_baseline, read_baseline
 from devtools.fuzz.guests import cache_options
 from devtools.fuzz.machine_files import machines
 from devtools.fuzz.mutations import damaged_bytes, damaged_text, damaged_tree, elf_parts

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.workloads.tails import tile_tails
 from tests.cli.support import PLAIN, STORE, gemm
 from tests.support import KERNELS

@@ -6,10 +6,10 @@ import pytest
 
 import armsim
 from armsim.harness.kernel import Kernel
-from armsim.harness.request import Request
 from armsim.report.html import render_html
-from armsim.results.task import Blocking, Tile
+from armsim.shapes import Blocking, Tile
 from armsim.simulation.options import read_options
+from armsim.workloads.request import Request
 from devtools import libraries
 from tests.cli.support import gemm
 
@@ -140,7 +140,7 @@ def test_packing_is_reported_apart(cli):
     plain, run = armsim.run(SAMPLE[0], **options), armsim.run(SAMPLE[0], block="24x24x32", **options)
     assert plain.packing_cycles == 0 < run.packing_cycles < run.kernel_cycles
     assert run.kernel_cycles == sum(row.cycles for row in run.profile.rows if row.symbol == SAMPLE[2])
-    assert run.task.calls == 2 * plain.task.calls == 48
+    assert run.workload_result.calls == 2 * plain.workload_result.calls == 48
     assert {"A", "B", "packed_A", "packed_B"} <= run.buffers.keys()
     assert (run.to_dict()["block"], run.to_dict()["packing_cycles"]) == ("24x24x32", run.packing_cycles)
     for text in render_html(run), cli("run", *SAMPLE, "--size", "48x48x64", "--block", "24x24x32").out:

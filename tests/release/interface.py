@@ -18,8 +18,8 @@ from armsim.cli.status import Status
 from armsim.findings.finding import RULES
 from armsim.isa.classes import CLASSES
 from armsim.machines.machine import built_in
+from armsim.pytest_plugin import fixture
 from armsim.simulation.options import CallOptions
-from armsim.testing import fixture
 from armsim.tuning.sweeping import _OPTIONS
 from armsim.workloads.catalogue import WORKLOADS
 from armsim.workloads.micro_kernel import TileCall

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import armsim
-from armsim.results.task import Blocking, Tile
+from armsim.shapes import Blocking, Tile
 from armsim.workloads import blocked_calls
 from armsim.workloads.blocked import bind_micro_kernel
 from armsim.workloads.gemm import GEMM

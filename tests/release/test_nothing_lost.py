@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import armsim
-from armsim.testing.baseline import merge_baseline, read_baseline
+from armsim.pytest_plugin.baseline import merge_baseline, read_baseline
 from tests.cli.support import gemm
 from tests.release.process import assert_refused, finish, start
 

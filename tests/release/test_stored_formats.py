@@ -9,7 +9,7 @@ import pytest
 
 from armsim.errors import ArmsimError
 from armsim.machines.machine import load_board, load_core
-from armsim.testing.baseline import merge_baseline, read_baseline
+from armsim.pytest_plugin.baseline import merge_baseline, read_baseline
 from armsim.tracing.container import MAGIC
 from tests.support import KERNELS
 

@@ -6,7 +6,8 @@ import pytest
 
 import armsim
 from armsim.findings.finding import Finding
-from armsim.results.task import Task, Tile
+from armsim.results.workload_result import WorkloadResult
+from armsim.shapes import Tile
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 PROTOTYPE = "void f(int M, int N, int K, const float *A, const float *B, float *C)"
@@ -29,7 +30,7 @@ def run_gemm():
 
     def run(m, n, k, **options):
         arrays = [np.ones(shape, np.float32) for shape in ((m, k), (k, n), (m, n))]
-        task = Task(
+        workload_result = WorkloadResult(
             workload="gemm",
             shape={"m": m, "n": n, "k": k},
             dtype="f32",
@@ -42,7 +43,8 @@ def run_gemm():
             operations=2 * m * n * k,
         )
         return replace(
-            function(m, n, k, *arrays, **{"core": "cortex-a53", "cache": "cold"} | options), task=task
+            function(m, n, k, *arrays, **{"core": "cortex-a53", "cache": "cold"} | options),
+            workload_result=workload_result,
         )
 
     return run
@@ -60,7 +62,7 @@ def stopped(run_gemm):
 
 @pytest.fixture(scope="session")
 def bare(tmp_path_factory):
-    """A run with no task, buffer, loop or source line."""
+    """A run with no workload_result, buffer, loop or source line."""
     path = tmp_path_factory.mktemp("bare") / "ret.bin"
     path.write_bytes(bytes.fromhex("c0035fd6"))
     return armsim.load(path, raw=True).function(0, "void f(void)")()

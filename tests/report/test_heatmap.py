@@ -6,7 +6,7 @@ import pytest
 from armsim import ArmsimError
 from armsim.report.heatmap import heatmap_figure
 from armsim.report.miss_maps import tile_grid
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 
 
 def grid(run, name):
@@ -30,14 +30,22 @@ def test_a_class_with_no_misses_says_so(gemm):
 
 
 def test_the_grid_follows_each_operand(gemm):
-    run = replace(gemm, task=replace(gemm.task, tile=Tile(12, 48)))
+    run = replace(gemm, workload_result=replace(gemm.workload_result, tile=Tile(12, 48)))
     assert [grid(run, name) for name in "ABC"] == [([12, 24], []), ([], [48, 96]), ([12, 24], [48, 96])]
 
 
 def test_a_dense_grid_is_thinned_and_another_shape_has_none(gemm):
-    assert grid(replace(gemm, task=replace(gemm.task, tile=Tile(8, 1))), "B")[1][:2] == [4, 8]
-    assert grid(replace(gemm, task=replace(gemm.task, shape={"m": 32, "n": 96, "k": 128})), "B") is None
-    assert grid(replace(gemm, task=None), "C") is None
+    assert grid(replace(gemm, workload_result=replace(gemm.workload_result, tile=Tile(8, 1))), "B")[1][
+        :2
+    ] == [4, 8]
+    assert (
+        grid(
+            replace(gemm, workload_result=replace(gemm.workload_result, shape={"m": 32, "n": 96, "k": 128})),
+            "B",
+        )
+        is None
+    )
+    assert grid(replace(gemm, workload_result=None), "C") is None
 
 
 @pytest.mark.parametrize(

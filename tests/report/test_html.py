@@ -85,7 +85,7 @@ def test_pixels_follow_the_colour_map_on_a_square_root_scale():
 
 def test_roofline_places_the_run_under_its_roofs(gemm):
     chart = roofline(gemm)
-    assert chart.roofs[0].intensity == gemm.task.operations / gemm.memory.to_dict()["read_bytes"]
+    assert chart.roofs[0].intensity == gemm.workload_result.operations / gemm.memory.to_dict()["read_bytes"]
     assert 0 < chart.peak < chart.achieved < 1
     assert all(0 < place < 1 for roof in chart.roofs for place in (roof.start, roof.ridge, roof.point))
 

@@ -51,7 +51,7 @@ def test_a_stopped_run_shows_no_rate(stopped):
 
 
 def test_a_wrong_result_fails_and_a_guess_is_admitted(gemm):
-    wrong = replace(gemm, task=replace(gemm.task, verified=False, guessed=True))
+    wrong = replace(gemm, workload_result=replace(gemm.workload_result, verified=False, guessed=True))
     assert printed(wrong).startswith("FAIL gemm_8x8: wrong result, or a wrong guess")
 
 

@@ -5,14 +5,14 @@ from functools import cache
 import pytest
 
 import armsim
-from armsim.harness.checking import check_kernel
+from armsim.harness.check.checking import check_kernel
 from armsim.harness.kernel import Kernel
-from armsim.harness.request import Request
-from armsim.harness.selection import callable_functions, matches, plain_name
+from armsim.harness.selection import callable_functions, matches
 from armsim.isa.features import features_of
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.simulation.options import read_options
 from armsim.workloads.catalogue import known_convention
+from armsim.workloads.request import Request
 from devtools import libraries
 
 pytestmark = pytest.mark.outside
@@ -52,7 +52,7 @@ def family(library, glob):
     return [
         symbol
         for symbol in callable_functions(opened)
-        if matches(symbol, glob) and "dwconv" not in symbol.name and known_convention(plain_name(symbol))
+        if matches(symbol, glob) and "dwconv" not in symbol.name and known_convention(symbol.plain_name)
     ]
 
 
@@ -72,7 +72,7 @@ def alarms(checked):
 
 @pytest.mark.parametrize(("library", "glob"), FAMILIES)
 def test_sound_kernels_are_verified_with_no_alarm(library, glob):
-    symbols = [symbol for symbol in family(library, glob) if plain_name(symbol) not in REAL_BUGS]
+    symbols = [symbol for symbol in family(library, glob) if symbol.plain_name not in REAL_BUGS]
     results = [check(library, symbol, quick=True) for symbol in symbols]
     assert results
     assert {each.function: alarms(each) for each in results if alarms(each)} == {}

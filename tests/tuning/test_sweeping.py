@@ -174,3 +174,7 @@ def test_a_macro_that_changes_nothing_is_questioned():
     rows = armsim.sweep(**counter(), defines={"STEP": [1, 9], "STEPS": [1, 9]})
     assert rows[1]["topic"] == "tie" and rows[1]["reason"].endswith("does the source use STEP?")
     assert "source" not in rows[2]["reason"] + rows[3]["reason"]
+
+
+def test_a_point_that_leaves_nothing_to_settle_is_still_run(cli):
+    assert armsim.sweep(cli.c(gemm()), "gemm", size=4)[0]["verified"]

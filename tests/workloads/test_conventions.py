@@ -1,6 +1,6 @@
 import pytest
 
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.workloads.gemm import GEMM
 from devtools import libraries
 from tests.cli.support import gemm

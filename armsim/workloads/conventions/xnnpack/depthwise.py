@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from armsim.results.task import Tile
+from armsim.shapes import Tile
 from armsim.workloads.convention import Binding, Convention
 from armsim.workloads.conventions.xnnpack import floats, requantised
 from armsim.workloads.conventions.xnnpack.calls import A_OFFSET, EXTRA_BYTES, Pack, constants

@@ -13,16 +13,16 @@ from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.finding import RULES
 from armsim.findings.ignores import Ignores, read_ignores
 from armsim.machines.machine import Name, select_machine
+from armsim.pytest_plugin.costs import explain_cycles, explain_misses
+from armsim.pytest_plugin.failure import fail, plainly
+from armsim.pytest_plugin.preserved import changes, read_registers
+from armsim.pytest_plugin.programs import load_cached
+from armsim.pytest_plugin.selection import locate, marked, split_names
+from armsim.pytest_plugin.session import BASELINES
 from armsim.results.run import Run
 from armsim.simulation.callee import Callee, LoadedLibrary
 from armsim.simulation.options import read_options_on
 from armsim.simulation.program import File
-from armsim.testing.costs import explain_cycles, explain_misses
-from armsim.testing.failure import fail, plainly
-from armsim.testing.preserved import changes, read_registers
-from armsim.testing.programs import load_cached
-from armsim.testing.selection import locate, marked, split_names
-from armsim.testing.session import BASELINES
 
 __tracebackhide__ = True
 Names = str | Sequence[str]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from armsim.emulator.passing import saturated
+from armsim.emulator.libc.argument_reader import saturated
 
 _FLOATS: dict[str, np.dtype[Any]] = {"f": np.dtype("<f4"), "d": np.dtype("<f8")}
 _INTEGERS: dict[str, np.dtype[Any]] = {

@@ -1,15 +1,15 @@
-"""Finds which reading of a layer's prototype is the kernel's own, by trying each on small shapes."""
+"""Finds which candidate of a layer's prototype is the kernel's own, by trying each on small shapes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
-from armsim.harness.request import Request
-from armsim.harness.verification import verify
 from armsim.simulation.callee import Callee
 from armsim.simulation.options import Options
-from armsim.workloads.conventions.plain_layer import PlainLayer
+from armsim.workloads.inferred.plain_layer import PlainLayer
 from armsim.workloads.packing import tile_in_name
 from armsim.workloads.problem import Problem, Workload
+from armsim.workloads.request import Request
+from armsim.workloads.verification import verify
 
 LIKELIEST = 6  # only these are tried on the last shape, which is the largest
 BUDGET, INSTRUCTIONS_PER_OPERATION = 10**6, 100
@@ -28,7 +28,7 @@ def fitting(
     probes, tried = list(workload.probes(tile)), set()
     for probe in probes:
         for index, layer in enumerate(candidates[:LIKELIEST] if probe is probes[-1] else candidates):
-            shape = layer.reading.adapted(probe)
+            shape = layer.candidate.adapted(probe)
             problem = Problem(shape, layer.dtype, name, tile, workload, request.settings)
             if (index, *shape.values()) in tried or not layer.legal(problem):
                 continue

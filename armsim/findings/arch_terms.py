@@ -8,7 +8,7 @@ from armsim.isa.instruction import FRAME_POINTER, SP
 
 
 @dataclass(frozen=True)
-class Wording:
+class ArchTerms:
     link: str
     returning: str  # the usual return instruction
     fp_control: str
@@ -22,7 +22,7 @@ class Wording:
     misaligned_access: str  # which accesses fault
     strict_access: str
     clear_accumulator: str
-    wild_pointer: Callable[[int], str]  # the mend for an address near no buffer
+    wild_pointer: Callable[[int], str]  # the fix for an address near no buffer
 
 
 def _wild_a64(address: int) -> str:
@@ -42,8 +42,8 @@ def _wild_a32(_: int) -> str:
     )
 
 
-WORDINGS = {
-    Architecture.A64: Wording(
+ARCH_TERMS = {
+    Architecture.A64: ArchTerms(
         link="x30",
         returning="ret",
         fp_control="fpcr",
@@ -62,7 +62,7 @@ WORDINGS = {
         "a NaN survives fmul by zero, and fsub from itself.",
         wild_pointer=_wild_a64,
     ),
-    Architecture.A32: Wording(
+    Architecture.A32: ArchTerms(
         link="lr",
         returning="bx lr",
         fp_control="fpscr",

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from armsim.findings.arch_terms import ARCH_TERMS, ArchTerms
 from armsim.findings.finding import Finding
-from armsim.findings.wording import WORDINGS, Wording
 from armsim.isa.instruction import Branch, Instruction, MemoryOperand, Role
 from armsim.isa.registers import register_name
 from armsim.loader.demangle import demangle
@@ -27,7 +27,7 @@ class Event(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class DiagnosticContext:
     function: str
     core: str
     platform: str
@@ -38,8 +38,8 @@ class Scene:
     omitted_by: Mapping[str, str] = field(default_factory=dict)  # the board, for features that it leaves out
 
     @property
-    def wording(self) -> Wording:
-        return WORDINGS[self.image.architecture]
+    def terms(self) -> ArchTerms:
+        return ARCH_TERMS[self.image.architecture]
 
     def register_name(self, register: int) -> str:
         return register_name(register, self.image.architecture)

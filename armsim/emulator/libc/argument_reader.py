@@ -10,7 +10,7 @@ from armsim.emulator.engine import Engine
 from armsim.isa.instruction import V0
 
 
-class Passing:
+class ArgumentReader:
     """For one call, whose arguments all fit in registers. Floats of one call are all of one size."""
 
     def __init__(self, engine: Engine, standard: Standard, hard_float: bool) -> None:

@@ -10,18 +10,18 @@ import pytest
 
 from armsim.errors import ArmsimError
 from armsim.machines.machine import select_machine
+from armsim.pytest_plugin.baseline import Baseline, SavedCall, entry_key, merge_baseline, read_baseline
+from armsim.pytest_plugin.costs import explain_cycles
+from armsim.pytest_plugin.failure import fail
+from armsim.pytest_plugin.ids import baseline_id, project_root
+from armsim.pytest_plugin.selection import split_names
 from armsim.results.run import Run
 from armsim.simulation.observers import OBSERVERS
-from armsim.testing.baseline import Baseline, Entry, entry_key, merge_baseline, read_baseline
-from armsim.testing.costs import explain_cycles
-from armsim.testing.failure import fail
-from armsim.testing.ids import baseline_id, project_root
-from armsim.testing.selection import split_names
 
 DEFAULT_FILE = "armsim-baseline.json"
 LISTED_CALLS = 20
 BASELINES = pytest.StashKey["Baselines"]()
-_CALLS = pytest.StashKey[list[tuple[Entry, bool]]]()  # each call, and whether it had a baseline
+_CALLS = pytest.StashKey[list[tuple[SavedCall, bool]]]()  # each call, and whether it had a baseline
 
 
 def configure(config: pytest.Config) -> None:
@@ -59,7 +59,7 @@ class Baselines:
             for entry in entries
         }
         self._passed: Baseline = {}
-        self._new: list[tuple[str, Entry]] = []
+        self._new: list[tuple[str, SavedCall]] = []
         self._compared, self._has_compared_nothing = 0, False
         self._not_passed: set[str] = set()
         self._saving = ""
@@ -68,7 +68,7 @@ class Baselines:
         """Note a test's call, and fail the test if the call is slower than its baseline."""
         if not run.completed:
             return
-        entry = Entry(call=number, function=run.function, core=run.core, cycles=run.cycles)
+        entry = SavedCall(call=number, function=run.function, core=run.core, cycles=run.cycles)
         if direct:
             entry["direct"] = True
         # A baseline may also know a test by its node id, which differs where the rootdir has moved.
@@ -153,7 +153,7 @@ class Baselines:
             write(self._saving)
 
 
-def _describe(entry: Entry) -> str:
+def _describe(entry: SavedCall) -> str:
     kind = "direct call" if entry.get("direct") else "call"
     return f"{entry['function']} on {entry['core']} ({kind} {entry['call']})"
 

@@ -12,10 +12,8 @@ from numpy.typing import NDArray
 from armsim.aapcs_checker.rules import configure_for_program
 from armsim.calling.platforms import Platform
 from armsim.cycle_model.model import CycleModel
-from armsim.emulator.allocations import ALLOCATORS, LARGE_BYTES, Allocations
 from armsim.emulator.engine import RETURN_ADDRESS
 from armsim.emulator.processor import Processor
-from armsim.emulator.program_code import ProgramCode
 from armsim.emulator.target import FEATURE_BITS
 from armsim.findings.stop import Stop
 from armsim.isa.instruction import LINK, SP
@@ -27,6 +25,8 @@ from armsim.loader.library import FunctionSymbol
 from armsim.machines.machine import Machine
 from armsim.memory_checker.regions import RegionTable
 from armsim.native import copy_array, ffi, lib
+from armsim.process.allocations import ALLOCATORS, LARGE_BYTES, Allocations
+from armsim.process.code import ProgramCode
 
 _SYSTEM_LIBRARIES = ("libc.so", "libstdc++", "libc++")
 _WRAPPERS = ("operator new", "std::", "__gnu_cxx", "_int_", "__libc_")

@@ -9,12 +9,12 @@ from armsim.calling.prototype import Parameter, Prototype
 from armsim.calling.types import Pointer, Scalar
 from armsim.errors import ArmsimError
 from armsim.workloads.convention import Binding, Convention
-from armsim.workloads.conventions.finishing import (
+from armsim.workloads.inferred.epilogue import (
     arguments,
+    bind_epilogue,
     dtype_of,
     element_of,
-    finish_sums,
-    finishing_roles,
+    epilogue_roles,
     sum_type,
 )
 from armsim.workloads.problem import Problem, row_stride
@@ -35,7 +35,7 @@ _NUMBERS = ("m", "n", "k", *STRIDES, "alpha", "beta", "mr", "nr")
 
 
 def roles_of(prototype: Prototype) -> dict[str, Parameter]:
-    roles = finishing_roles(prototype)
+    roles = epilogue_roles(prototype)
     for parameter in prototype.parameters:
         name = re.sub(
             r"^(mat|matrix|p)(?=[abc]$)|(?<=^[abc])ptr$", "", parameter.name.lower().replace("_", "")
@@ -69,7 +69,7 @@ def _bind(prototype: Prototype, roles: Mapping[str, Parameter], problem: Problem
         if role in roles:
             values[role] = problem.inputs[role] = problem.settings.get(role, 1 if is_integer else default)
     sums = sum_type(problem, roles, element_of(roles["c"]))
-    values |= finish_sums(problem, roles, "AB", problem.k, sums)
+    values |= bind_epilogue(problem, roles, "AB", problem.k, sums)
     is_clamped = bool({"min", "max"} & problem.inputs.keys())
 
     for role in _MATRICES:

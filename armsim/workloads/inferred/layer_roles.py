@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from armsim.calling.prototype import Parameter, Prototype
 from armsim.calling.types import Pointer, Scalar
-from armsim.workloads.conventions.finishing import finishing_roles
 from armsim.workloads.dimensions import dimensions_of, role_in
+from armsim.workloads.inferred.epilogue import epilogue_roles
 from armsim.workloads.problem import Workload
 
 _SCRATCH = "(scratch|work|workspace|ws|tmp|temp|buf|buffer|cols?|columns|im2col|patches|indirection)"
@@ -73,7 +73,7 @@ def layer_roles(prototype: Prototype, workload: Workload) -> LayerRoles:
     filtered = is_filtered(workload)
     operands = {
         role: each
-        for role, each in finishing_roles(prototype).items()
+        for role, each in epilogue_roles(prototype).items()
         if each.name not in dimensions and (filtered or role in ("min", "max"))
     }
     for table, parameters in ((_POINTERS, pointers), (_OTHERS, numbers)):

@@ -1,7 +1,7 @@
 import pytest
 
 # pytester unloads the modules that an in-process run imports, and NumPy cannot be loaded twice.
-import armsim.testing.fixture  # noqa: F401
+import armsim.pytest_plugin.fixture  # noqa: F401
 from tests.support import ROOT
 
 KERNELS = """\

@@ -10,7 +10,7 @@ from armsim.files import read_text, updating, write_text
 SCHEMA = 1
 
 
-class Entry(TypedDict):
+class SavedCall(TypedDict):
     call: int  # from 1, within the test
     function: str
     core: str
@@ -19,10 +19,10 @@ class Entry(TypedDict):
 
 
 _KINDS = {"call": int, "function": str, "core": str, "cycles": int}
-Baseline = dict[str, list[Entry]]
+Baseline = dict[str, list[SavedCall]]
 
 
-def entry_key(entry: Entry) -> tuple[int, str, str, bool]:
+def entry_key(entry: SavedCall) -> tuple[int, str, str, bool]:
     return entry["call"], entry["function"], entry["core"], bool(entry.get("direct"))
 
 
@@ -35,8 +35,8 @@ def read_baseline(path: Path) -> Baseline:
     if not isinstance(data, dict) or "schema" not in data:
         raise ArmsimError(damaged)
     if data["schema"] != SCHEMA:
-        mend = "Upgrade armsim, or name another file."
-        raise ArmsimError(f"{path} has schema {data['schema']!r}, and this armsim reads {SCHEMA}. {mend}")
+        fix = "Upgrade armsim, or name another file."
+        raise ArmsimError(f"{path} has schema {data['schema']!r}, and this armsim reads {SCHEMA}. {fix}")
     tests = data.get("tests")
     if not isinstance(tests, dict) or not all(
         isinstance(entries, list) and all(map(_is_entry, entries)) for entries in tests.values()

@@ -11,9 +11,9 @@ import numpy as np
 
 from armsim.aapcs_checker.rules import register_mask
 from armsim.emulator.engine import Engine
-from armsim.emulator.float_helpers import HELPERS, Helper
-from armsim.emulator.heap import Heap
-from armsim.emulator.passing import Passing, saturated
+from armsim.emulator.libc.argument_reader import ArgumentReader, saturated
+from armsim.emulator.libc.float_helpers import HELPERS, Helper
+from armsim.emulator.libc.heap import Heap
 from armsim.emulator.target import Target
 from armsim.errors import ArmsimError
 from armsim.isa.instruction import FLAGS, V0
@@ -118,7 +118,7 @@ class Services:
     def serve(self, name: str) -> None:
         if name in _TRAPS:
             raise Trap(_TRAPS[name])
-        passing = Passing(
+        passing = ArgumentReader(
             self._engine, self._target.standard, self._target.hard_float and name not in HELPERS
         )
         with np.errstate(all="ignore"):
@@ -131,7 +131,7 @@ class Services:
                 passing.give(self._manage_heap(name, *sizes), passing.size)
         self.calls[name] += 1
 
-    def _compute(self, name: str, dtype: np.dtype[Any], passing: Passing) -> None:
+    def _compute(self, name: str, dtype: np.dtype[Any], passing: ArgumentReader) -> None:
         x = float(passing.take(dtype))
         if name in _TO_INTEGER:
             integer = _LONG_LONG if name.startswith("ll") else passing.long
@@ -150,7 +150,7 @@ class Services:
             result = _UNARY[name](x) if name in _UNARY else _BINARY[name](x, float(passing.take(dtype)))
         passing.give(result, dtype)
 
-    def _help(self, helper: Helper, passing: Passing) -> None:
+    def _help(self, helper: Helper, passing: ArgumentReader) -> None:
         result = helper.compute(*map(passing.take, helper.arguments))
         if helper.result is None:
             self._engine.write_register(FLAGS, result)

@@ -10,10 +10,11 @@ import numpy as np
 from armsim.calling.buffer import Buffer
 from armsim.calling.prototype import array_shape
 from armsim.errors import ArmsimError
+from armsim.shapes import Shape
 from armsim.workloads.convention import Binding, Convention
-from armsim.workloads.conventions.finishing import arguments, element_of, finish_sums, limits, sum_type
-from armsim.workloads.conventions.layer_roles import LayerRoles
-from armsim.workloads.problem import Array, Problem, Shape
+from armsim.workloads.inferred.epilogue import arguments, bind_epilogue, element_of, limits, sum_type
+from armsim.workloads.inferred.layer_roles import LayerRoles
+from armsim.workloads.problem import Array, Problem
 from armsim.workloads.windows import arranged, output_size, span, with_output
 
 SAME = "same"  # the padding that keeps an image's size
@@ -22,7 +23,7 @@ _AXES = {"conv2d": "OHWI", "depthwise": "HWC"}  # of the workload's own F
 
 
 @dataclass(frozen=True)
-class Reading:
+class LayoutCandidate:
     """What a prototype cannot say."""
 
     layout: str | None = None
@@ -57,49 +58,52 @@ class Reading:
 
 @dataclass(frozen=True, kw_only=True)
 class PlainLayer(Convention):
-    reading: Reading
+    candidate: LayoutCandidate
 
 
-def plain_layer(roles: LayerRoles, reading: Reading, source: str, dtype: str, shape: Shape) -> PlainLayer:
+def plain_layer(
+    roles: LayerRoles, candidate: LayoutCandidate, source: str, dtype: str, shape: Shape
+) -> PlainLayer:
     workload = roles.workload
     words = [
-        f"{source}, as {(reading.layout or '').upper()} {workload.name}".replace("  ", " "),
-        f"with {reading.filters} filters" if reading.filters else "",
-        "counting the padding" if reading.count_padding else "",
-        f"(built in: {reading.rules()})" if reading.fixed else "",
+        f"{source}, as {(candidate.layout or '').upper()} {workload.name}".replace("  ", " "),
+        f"with {candidate.filters} filters" if candidate.filters else "",
+        "counting the padding" if candidate.count_padding else "",
+        f"(built in: {candidate.rules()})" if candidate.fixed else "",
     ]
     return PlainLayer(
         name=" ".join(filter(None, words)),
         prototype=roles.prototype.text,
         workload=workload.name,
         dtype=dtype,
-        bind=partial(_bind, roles, reading),
-        legal=lambda problem: not workload.fault(problem.shape) and reading.takes(problem.shape),
-        limits=f"having no parameter to say otherwise, it works with {reading.rules()}" * bool(reading.fixed),
+        bind=partial(_bind, roles, candidate),
+        legal=lambda problem: not workload.fault(problem.shape) and candidate.takes(problem.shape),
+        limits=f"having no parameter to say otherwise, it works with {candidate.rules()}"
+        * bool(candidate.fixed),
         shape=shape,
-        reading=reading,
+        candidate=candidate,
     )
 
 
-def _bind(roles: LayerRoles, reading: Reading, problem: Problem) -> Binding:
+def _bind(roles: LayerRoles, candidate: LayoutCandidate, problem: Problem) -> Binding:
     operands, workload = roles.operands, roles.workload
     sizes = _sizes(roles, problem)
     counts = operands.get("count_padding")
-    counted = problem.settings.get(counts.name.lower(), 0) if counts else int(reading.count_padding)
-    problem.inputs |= {"layout": reading.layout, "count_padding": int(bool(counted))}
-    x = arranged(_input(problem), reading.layout)
+    counted = problem.settings.get(counts.name.lower(), 0) if counts else int(candidate.count_padding)
+    problem.inputs |= {"layout": candidate.layout, "count_padding": int(bool(counted))}
+    x = arranged(_input(problem), candidate.layout)
     values: dict[str, object] = {"count_padding": counted, "one": 1}
     values["groups"] = problem.c if workload.name == "depthwise" else 1
     earlier = None
-    if reading.filters:
+    if candidate.filters:
         filters = problem.input("F", dtype=element_of(operands["F"]))
-        order = [_AXES[workload.name].index(axis) for axis in reading.filters]
+        order = [_AXES[workload.name].index(axis) for axis in candidate.filters]
         values["F"] = problem.buffer(operands["F"].name, filters.transpose(order))
         kind = sum_type(problem, operands, element_of(operands["Y"]))
         depth = filters.size // workload.tensors(problem.shape)["bias"][0]
-        values |= finish_sums(problem, operands, "XF", depth, kind)
+        values |= bind_epilogue(problem, operands, "XF", depth, kind)
         if not {"min", "max"} & problem.inputs.keys():
-            earlier = arranged(problem.input("Y", dtype=kind), reading.layout)
+            earlier = arranged(problem.input("Y", dtype=kind), candidate.layout)
     else:
         kind = element_of(operands["Y"]) or x.dtype
         values |= limits(problem, operands, *((1, 100) if x.dtype.kind in "iu" else (-0.5, 0.75)))
@@ -109,7 +113,7 @@ def _bind(roles: LayerRoles, reading: Reading, problem: Problem) -> Binding:
         y = problem.buffer(operands["Y"].name, earlier)
     elif operands["Y"] is not operands["X"]:
         blank = np.zeros(workload.tensors(problem.shape)["Y"], kind)
-        y = problem.buffer(operands["Y"].name, arranged(blank, reading.layout), output=True)
+        y = problem.buffer(operands["Y"].name, arranged(blank, candidate.layout), output=True)
     values["Y"] = y
     if "scratch" in operands:
         values["scratch"] = scratch = _scratch(roles, problem, sizes)

@@ -8,18 +8,18 @@ from typing import Any, NamedTuple
 from armsim.errors import ArmsimError
 from armsim.findings.finding import Finding, fold_key
 from armsim.findings.ignores import NOTHING_IGNORED, Ignores
-from armsim.harness.alignment import Alignments
-from armsim.harness.coverage import Coverage
+from armsim.harness.check.accumulation import AccumulationCheck
+from armsim.harness.check.alignment import Alignments
+from armsim.harness.check.coverage import Coverage
 from armsim.harness.guesses import doubted, is_confirmed, is_telling
-from armsim.harness.habit import Habit
 from armsim.harness.kernel import Kernel
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.checked import Alignment, Checked, Failure, MissedBranch
+from armsim.shapes import Shape
 from armsim.simulation.options import Options
 from armsim.simulation.undefined import examine
-from armsim.workloads.conventions.from_prototype import extents_of
-from armsim.workloads.conventions.plain_layer import PlainLayer
-from armsim.workloads.problem import Shape
+from armsim.workloads.inferred.from_prototype import extents_of
+from armsim.workloads.inferred.plain_layer import PlainLayer
 from armsim.workloads.tails import LENGTHS
 
 SLOW_RULES = ("undefined-value", "budget")  # each takes many runs, or a long one
@@ -94,7 +94,7 @@ class _Trials:
         self._options = (
             options if kernel.workload else replace(options, budget=options.budget or UNKNOWN_WORK_BUDGET)
         )
-        self._coverage, self._habit = Coverage(), Habit(kernel, self._options)
+        self._coverage, self._accumulation = Coverage(), AccumulationCheck(kernel, self._options)
         self.alignments = Alignments(kernel, self._options)
         self.placements = (
             [PLAIN, AWKWARD, NO_BETA] if "beta" in kernel.parameter_names() else [PLAIN, AWKWARD]
@@ -115,7 +115,7 @@ class _Trials:
         call.deliver(outcome)
         verdict = self._kernel.verdict(outcome.stop is None, problem, binding, outcome.value)
         if not _is_empty(shape):
-            verdict = self._habit.judged(verdict, shape)
+            verdict = self._accumulation.judged(verdict, shape)
         findings = examination.merged_with(call.findings(outcome)) + (
             [verdict.finding] if verdict.finding else []
         )
@@ -173,12 +173,12 @@ def _with_alignment(failure: Failure, alignments: Mapping[str, Alignment]) -> Fa
     need = alignments.get(finding.buffer or "")
     if finding.rule != "alignment" or not need or need.needed <= need.promised:
         return failure
-    mend = (
+    fix = (
         f"It runs with {finding.buffer} aligned to {need.needed} bytes, but its convention promises only "
         f"{need.promised}. Any row stride must keep that alignment too. "
         f"Drop the demand, or declare it with align={need.needed} in a --spec file."
     )
-    return replace(failure, finding=replace(finding, mend=mend))
+    return replace(failure, finding=replace(finding, mend=fix))
 
 
 def _if_empty_is_allowed(finding: Finding) -> Finding:
@@ -204,7 +204,7 @@ def _legal_shapes(kernel: Kernel) -> list[Shape]:
     asked = kernel.asked_shape
     held = [dict(shape) | asked for shape in _shapes(kernel)]
     if isinstance(kernel.convention, PlainLayer):  # what is tied to a given dimension follows it
-        held = [kernel.convention.reading.pinned(shape) | asked for shape in held]
+        held = [kernel.convention.candidate.pinned(shape) | asked for shape in held]
     distinct = {tuple(shape.items()) for shape in held}
     shapes: list[Shape] = [shape for shape in map(dict, sorted(distinct)) if _is_legal(kernel, shape)]
     if not shapes:
@@ -218,7 +218,7 @@ def _shapes(kernel: Kernel) -> Iterator[Shape]:
     if kernel.workload:
         tails = ({**default, **shape} for shape in kernel.workload.tails(kernel.tile))
         convention = kernel.convention
-        yield from map(convention.reading.adapted, tails) if isinstance(convention, PlainLayer) else tails
+        yield from map(convention.candidate.adapted, tails) if isinstance(convention, PlainLayer) else tails
         return
     # With no workload, each dimension takes every length in turn, while the others stay small and odd.
     free = [name for name in extents_of(kernel.function.prototype) if name not in kernel.request.settings]

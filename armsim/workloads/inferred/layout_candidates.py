@@ -3,13 +3,14 @@
 import re
 from itertools import product
 
-from armsim.workloads.conventions.layer_roles import LayerRoles
-from armsim.workloads.conventions.plain_layer import SAME, Reading
+from armsim.shapes import Shape
+from armsim.workloads.inferred.layer_roles import LayerRoles
+from armsim.workloads.inferred.plain_layer import SAME, LayoutCandidate
 from armsim.workloads.packing import window_in_name
-from armsim.workloads.problem import Shape, Workload
+from armsim.workloads.problem import Workload
 from armsim.workloads.windows import span
 
-MAX_READINGS = 96
+MAX_CANDIDATES = 96
 _FILTERS = {
     ("conv2d", "nhwc"): ["OHWI", "HWIO", "OIHW"],
     ("conv2d", "nchw"): ["OIHW", "OHWI", "HWIO"],
@@ -19,7 +20,9 @@ _FILTERS = {
 Rule = int | str
 
 
-def readings_of(roles: LayerRoles, function: str, asked: Shape, layout: str | None) -> list[Reading]:
+def layout_candidates(
+    roles: LayerRoles, function: str, asked: Shape, layout: str | None
+) -> list[LayoutCandidate]:
     """`layout` is the user's, and then no other is tried."""
     workload, name = roles.workload, function.lower()
     layouts: list[str | None] = [None]
@@ -42,12 +45,14 @@ def readings_of(roles: LayerRoles, function: str, asked: Shape, layout: str | No
         for dimension, rules in choices.items()
     ]
     ranked = sorted(product(*ranks), key=lambda picks: sum(rank for rank, _ in picks))
-    readings = [
-        Reading(each, filters or None, counted, dict(zip(choices, (rule for _, rule in picks), strict=True)))
+    candidates = [
+        LayoutCandidate(
+            each, filters or None, counted, dict(zip(choices, (rule for _, rule in picks), strict=True))
+        )
         for picks in ranked
         for each, filters, counted in orders
     ]
-    return readings[:MAX_READINGS]
+    return candidates[:MAX_CANDIDATES]
 
 
 def completed(workload: Workload, asked: Shape) -> dict[str, int]:

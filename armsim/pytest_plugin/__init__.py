@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 if TYPE_CHECKING:
-    from armsim.testing.fixture import Arm
+    from armsim.pytest_plugin.fixture import Arm
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,14 +27,14 @@ def pytest_configure(config: pytest.Config) -> None:
     if any(
         config.getoption(f"armsim_{name}") is not None for name in ("core", "save", "compare", "threshold")
     ):
-        from armsim.testing.session import configure
+        from armsim.pytest_plugin.session import configure
 
         configure(config)
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     if "_armsim_core" in metafunc.fixturenames:
-        from armsim.testing.selection import parametrize_cores
+        from armsim.pytest_plugin.selection import parametrize_cores
 
         parametrize_cores(metafunc)
 
@@ -47,6 +47,6 @@ def _armsim_core() -> None:
 @pytest.fixture
 def arm(request: pytest.FixtureRequest, _armsim_core: str | None) -> "Arm":
     """Loads Arm kernels, and fails the test on any error finding in a call."""
-    from armsim.testing.fixture import Arm
+    from armsim.pytest_plugin.fixture import Arm
 
     return Arm(request.node, _armsim_core)

@@ -5,11 +5,8 @@ from dataclasses import replace
 from armsim.calling.prototype import Prototype, parse_prototype
 from armsim.calling.types import CType, Pointer, Scalar
 from armsim.errors import ArmsimError
-from armsim.harness.fitting import fitting
-from armsim.harness.request import Request
-from armsim.harness.selection import plain_name
 from armsim.loader.library import FunctionSymbol
-from armsim.results.checked import format_shape
+from armsim.shapes import format_shape
 from armsim.simulation.callee import Callee, LoadedLibrary
 from armsim.simulation.options import Options
 from armsim.workloads.activations import EXACT
@@ -21,22 +18,24 @@ from armsim.workloads.catalogue import (
     workload_named,
 )
 from armsim.workloads.convention import Convention
-from armsim.workloads.conventions.finishing import dtype_of
-from armsim.workloads.conventions.from_prototype import from_prototype
-from armsim.workloads.conventions.layer_roles import LayerRoles, default_prototype, layer_roles
-from armsim.workloads.conventions.micro_prototype import micro_convention
-from armsim.workloads.conventions.plain_gemm import C_TYPES, DEFAULT_PROTOTYPE, is_gemm, plain_gemm
-from armsim.workloads.conventions.plain_layer import plain_layer
-from armsim.workloads.conventions.readings import completed, readings_of
 from armsim.workloads.dimensions import named_shape
+from armsim.workloads.inferred.epilogue import dtype_of
+from armsim.workloads.inferred.from_prototype import from_prototype
+from armsim.workloads.inferred.layer_roles import LayerRoles, default_prototype, layer_roles
+from armsim.workloads.inferred.layout_candidates import completed, layout_candidates
+from armsim.workloads.inferred.layout_search import fitting
+from armsim.workloads.inferred.micro_prototype import micro_convention
+from armsim.workloads.inferred.plain_gemm import C_TYPES, DEFAULT_PROTOTYPE, is_gemm, plain_gemm
+from armsim.workloads.inferred.plain_layer import plain_layer
 from armsim.workloads.problem import Workload
+from armsim.workloads.request import Request
 
 
 def choose_convention(
     loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
 ) -> tuple[Convention, bool]:
     """The first source that applies, and whether it is only a guess."""
-    library, name = loaded.library, plain_name(symbol)
+    library, name = loaded.library, symbol.plain_name
     wanted = workload_for(request.workload, name) if request.workload else None
 
     def parameters() -> int | None:
@@ -121,7 +120,7 @@ def _layer(
     request: Request,
     options: Options,
 ) -> tuple[Convention, bool]:
-    name, workload = plain_name(symbol), roles.workload
+    name, workload = symbol.plain_name, roles.workload
     dtype, asked = dtype_of(roles.operands["X"], request.dtype), _asked_shape(workload, request)
     _check_layout(name, workload.layout and request.layout, request)
     if not dtype.startswith("f") and not workload.layout and workload.name not in EXACT:
@@ -131,8 +130,8 @@ def _layer(
     shape = completed(workload, asked)
     _check_shape(workload, shape)
     candidates = [
-        plain_layer(roles, reading, source, dtype, reading.pinned(shape))
-        for reading in readings_of(roles, name, asked, request.layout)
+        plain_layer(roles, candidate, source, dtype, candidate.pinned(shape))
+        for candidate in layout_candidates(roles, name, asked, request.layout)
     ]
     found = fitting(
         Callee(loaded, symbol, roles.prototype.text), name, workload, candidates, request, options

@@ -2,28 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
-
-class Tile(NamedTuple):
-    mr: int
-    nr: int
-
-    def __str__(self) -> str:
-        return f"{self.mr}x{self.nr}"
-
-
-class Blocking(NamedTuple):
-    mc: int
-    nc: int
-    kc: int
-
-    def __str__(self) -> str:
-        return f"{self.mc}x{self.nc}x{self.kc}"
+from armsim.shapes import Blocking, Tile
 
 
 @dataclass(frozen=True)
-class Task:
+class WorkloadResult:
     workload: str | None
     shape: Mapping[str, int]
     dtype: str | None

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from armsim.emulator.allocations import ALLOCATORS
 from armsim.emulator.code import Code
 from armsim.emulator.engine import Engine
 from armsim.emulator.host_simd import NOP
@@ -18,6 +17,7 @@ from armsim.loader.image import Region
 from armsim.loader.library import FunctionSymbol
 from armsim.loader.module import Module
 from armsim.native import CData, lib
+from armsim.process.allocations import ALLOCATORS
 
 PF_X = 1
 _BR_X17 = 0xD61F0220

@@ -2,15 +2,14 @@
 
 from armsim.findings.finding import Finding
 from armsim.harness.kernel import Kernel
-from armsim.harness.verification import Verdict
-from armsim.results.checked import format_shape
+from armsim.shapes import Shape, format_shape
 from armsim.simulation.options import Options
-from armsim.workloads.problem import Shape
+from armsim.workloads.verification import Verdict
 
 _DOES = {True: "adds its result to the output", False: "stores its result"}
 
 
-class Habit:
+class AccumulationCheck:
     def __init__(self, kernel: Kernel, options: Options) -> None:
         self._kernel, self._options = kernel, options
         self._first: tuple[bool, Shape] | None = None
@@ -24,8 +23,8 @@ class Habit:
         if verdict.adds == adds:
             return verdict
         text = f"{_DOES[verdict.adds]} on this shape, but {_DOES[adds]} on {format_shape(where)}"
-        mend = "Make every path do the same."
-        return Verdict(False, text, Finding("wrong-result", f"{self._kernel.name} {text}", mend))
+        fix = "Make every path do the same."
+        return Verdict(False, text, Finding("wrong-result", f"{self._kernel.name} {text}", fix))
 
     def _on_a_probe(self) -> tuple[bool, Shape] | None:
         """A shape that does not depend on those tried, so that one shape is enough to reproduce a finding."""

@@ -7,9 +7,9 @@ from armsim.harness.kernel import Kernel
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.native import lib
 from armsim.results.checked import Alignment
+from armsim.shapes import Shape
 from armsim.simulation.call import Call
 from armsim.simulation.options import Options
-from armsim.workloads.problem import Shape
 
 MAX_SHAPES = 8  # on which each buffer's need is confirmed
 GENEROUS = 64  # more than any instruction demands

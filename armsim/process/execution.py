@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from armsim.emulator.program import ProgramEmulator, ProgramJob
 from armsim.errors import ArmsimError
+from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding, fold
-from armsim.findings.scene import Event, Scene
 from armsim.findings.stop import Stop, describe_stop
 from armsim.memory_checker.diagnosis import KINDS
 from armsim.native import lib
+from armsim.process.emulator import ProgramEmulator, ProgramJob
 from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
 from armsim.results.calls import ProgramProfile, RegionCalls, call_tree
 from armsim.results.profile import Profile
@@ -98,7 +98,7 @@ def _findings(
     emulator: ProgramEmulator, job: ProgramJob, events: NDArray[Any], stop: Stop | None
 ) -> Iterator[Finding | None]:
     code, platform, regions = emulator.code, job.platform, emulator.table.regions
-    scene = Scene(
+    context = DiagnosticContext(
         "",
         job.machine.core.name,
         platform.name,
@@ -109,8 +109,8 @@ def _findings(
         job.machine.omitted_by,
     )
 
-    def scene_at(pc: int) -> Scene:
-        return replace(scene, function=emulator.name_at(pc).partition("(")[0])
+    def context_at(pc: int) -> DiagnosticContext:
+        return replace(context, function=emulator.name_at(pc).partition("(")[0])
 
     for event in map(Event._make, events.tolist()):
         if event.kind in KINDS:
@@ -119,6 +119,6 @@ def _findings(
                 n for n, each in enumerate(regions) if each.mapped_start <= event.value < each.mapped_end
             )
             event = event._replace(subject=next(holders, len(regions)))
-        yield describe_event(event, scene_at(event.pc), regions, stop)
+        yield describe_event(event, context_at(event.pc), regions, stop)
     if stop:
-        yield describe_stop(stop, scene_at(stop.pc))
+        yield describe_stop(stop, context_at(stop.pc))

@@ -31,7 +31,7 @@ _NUMBERS = {
 _POINTERS = {"bias(es|data|ptr)?": "bias", f"({_OUT}|requant|channel)?scales?": "scale"}
 
 
-def finishing_roles(prototype: Prototype) -> dict[str, Parameter]:
+def epilogue_roles(prototype: Prototype) -> dict[str, Parameter]:
     roles = {
         role_in(_POINTERS if isinstance(each.type, Pointer) else _NUMBERS, each.name): each
         for each in prototype.parameters
@@ -61,7 +61,7 @@ def sum_type(problem: Problem, roles: Roles, declared: np.dtype[Any] | None) -> 
     return own if own.kind == "f" or {"scale", "shift"} & roles.keys() else np.dtype(np.int32)
 
 
-def finish_sums(
+def bind_epilogue(
     problem: Problem, roles: Roles, operands: str, depth: int, output: np.dtype[Any]
 ) -> dict[str, object]:
     """The value of each role, for sums of `depth` terms. The reference is told of them too."""
@@ -123,11 +123,11 @@ def arguments(prototype: Prototype, known: Mapping[str, object], problem: Proble
     values = [known.get(each.name, problem.settings.get(each.name.lower())) for each in prototype.parameters]
     for parameter, value in zip(prototype.parameters, values, strict=True):
         if value is None:
-            raise ArmsimError(f"armsim cannot tell what to pass for {parameter.name}: {_mend(parameter)}")
+            raise ArmsimError(f"armsim cannot tell what to pass for {parameter.name}: {_fix(parameter)}")
     return values
 
 
-def _mend(parameter: Parameter) -> str:
+def _fix(parameter: Parameter) -> str:
     if not isinstance(parameter.type, Scalar):
         return f"use --set {parameter.name}=0 for null, or --spec"
     return "give it with " + (
