@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from armsim.loader.compiler import compile_source
+from armsim.loader.toolchain.compiler import compile_source
 
 if __name__ == "__main__":
     source, target = map(Path, sys.argv[1:])

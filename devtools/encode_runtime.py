@@ -4,8 +4,8 @@ import shlex
 
 from armsim.isa.architecture import Architecture
 from armsim.loader import elf
-from armsim.loader.compiler import compile_source, zig_command
 from armsim.loader.formats import open_elf
+from armsim.loader.toolchain.compiler import compile_source, zig_command
 from armsim.runtime.encodings import SOURCES, folder
 
 _BRANCHES = (282, 283, 10, 30)  # the relocations of b and bl, in A64 and in Thumb

@@ -32,8 +32,8 @@ def workloads(context: click.Context, option: click.Parameter, typed: str) -> li
 
 def functions(context: click.Context, option: click.Parameter, typed: str) -> list[str]:
     """Those of the compiled files already on the line. Pressing Tab never starts a compiler."""
-    from armsim.loader.compiler import SOURCE_SUFFIXES
     from armsim.loader.library import open_library
+    from armsim.loader.toolchain.compiler import SOURCE_SUFFIXES
 
     # An option that still lacks its value leaves the arguments unparsed.
     files = map(Path, context.params.get("files") or context.args)

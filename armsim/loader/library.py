@@ -12,7 +12,6 @@ from armsim.isa.architecture import Architecture
 from armsim.loader import elf
 from armsim.loader.archive import Archive
 from armsim.loader.attributes import common_architecture, common_attributes, representative
-from armsim.loader.compiler import SOURCE_SUFFIXES, compile_source
 from armsim.loader.demangle import is_called, mangled_fragment, nested_name
 from armsim.loader.elf import ElfFile
 from armsim.loader.formats import open_elf, read_file
@@ -22,7 +21,8 @@ from armsim.loader.linker import link
 from armsim.loader.module import Module
 from armsim.loader.register_use import register_use
 from armsim.loader.symbols import CodeRun, FunctionSymbol
-from armsim.loader.targets import Target, choose_target
+from armsim.loader.toolchain.compiler import SOURCE_SUFFIXES, compile_source
+from armsim.loader.toolchain.targets import Target, choose_target
 
 __all__ = ["CodeRun", "FunctionSymbol", "Library", "open_library", "target_beside"]
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from armsim.loader.archive import MAGIC, THIN_MAGIC, Archive
-from armsim.loader.compiler import SOURCE_SUFFIXES, compile_source
 from armsim.loader.elf import ElfFile
 from armsim.loader.formats import open_elf, read_file
 from armsim.loader.inputs import Input, open_input
 from armsim.loader.library import Library, target_beside
+from armsim.loader.toolchain.compiler import SOURCE_SUFFIXES, compile_source
 
 
 @dataclass(frozen=True)

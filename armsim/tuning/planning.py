@@ -13,7 +13,7 @@ from armsim.files import read_text
 from armsim.findings.ignores import read_ignores
 from armsim.harness import notation, spelling
 from armsim.loader.formats import read_file
-from armsim.loader.subprocesses import stop_compilers
+from armsim.loader.toolchain.subprocesses import stop_compilers
 from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
 from armsim.simulation.options import read_options
 from armsim.tuning.cache import AnswerCache, is_self_contained

@@ -9,7 +9,7 @@ from random import Random
 from typing import NamedTuple
 
 from armsim.errors import ArmsimError, UnsupportedError
-from armsim.loader.compiler import compile_source, zig_command
+from armsim.loader.toolchain.compiler import compile_source, zig_command
 from devtools.fuzz.samples import A32, A64
 from devtools.fuzz.supervisor import Case, Fuzzer, command
 

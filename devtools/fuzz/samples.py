@@ -4,7 +4,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from armsim.loader.compiler import compile_source, zig_command
+from armsim.loader.toolchain.compiler import compile_source, zig_command
 
 A64, A32 = "aarch64-linux-gnu", "arm-linux-gnueabihf"
 CORTEX_M4 = ("--target=thumbv7em-none-eabihf", "-mcpu=cortex-m4")

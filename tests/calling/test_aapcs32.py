@@ -12,7 +12,7 @@ from armsim.calling.platforms import APPLE, LINUX
 from armsim.calling.prototype import parse_prototype
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader.compiler import zig_command
+from armsim.loader.toolchain.compiler import zig_command
 from tests.calling import test_aapcs64 as wide
 from tests.calling.test_aapcs64 import BASE, CODE, OUT, SLOT, STACK
 from tests.loader.support32 import processor

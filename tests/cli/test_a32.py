@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from armsim.loader.compiler import zig_command
+from armsim.loader.toolchain.compiler import zig_command
 from tests.cli.support import gemm
 from tests.support import ARMV7, assembly_source_a32, source_file
 
@@ -138,7 +138,7 @@ def test_a_sweep_compiles_c_to_suit_the_assembly_beside_it(cli, thumb):
 
 
 def test_exec_refuses_32_bit_code(cli, thumb, tmp_path):
-    from armsim.loader.compiler import compile_source
+    from armsim.loader.toolchain.compiler import compile_source
 
     (tmp_path / "program").write_bytes(compile_source(thumb("nop")))
     cli("exec", "program").assert_refused("32-bit", "armsim run", status=125)

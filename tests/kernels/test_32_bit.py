@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 
-from armsim.loader import compiler
+from armsim.loader.toolchain import compiler
 from tests.support import KERNELS, ROOT
 
 COMPILERS = ["zig", pytest.param("gcc", marks=pytest.mark.outside)]

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 import armsim
-from armsim.loader.compiler import zig_command
+from armsim.loader.toolchain.compiler import zig_command
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 FILES = sorted(path.name for path in KERNELS.glob("gemm*"))

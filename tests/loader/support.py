@@ -5,9 +5,9 @@ import subprocess
 
 from unicorn import UC_ARCH_ARM64, UC_HOOK_CODE, UC_MODE_ARM, Uc, arm64_const
 
-from armsim.loader.compiler import compile_source, zig_command
 from armsim.loader.image import PAGE
 from armsim.loader.library import open_library
+from armsim.loader.toolchain.compiler import compile_source, zig_command
 
 STACK, DATA, RETURN = 0x9000_0000, 0xA000_0000, 0xB000_0000
 GCC = "aarch64-linux-gnu-gcc"

@@ -4,8 +4,8 @@ import shlex
 
 from unicorn import UC_ARCH_ARM, UC_HOOK_CODE, UC_MODE_ARM, UC_MODE_THUMB, Uc, arm_const
 
-from armsim.loader.compiler import zig_command
 from armsim.loader.image import PAGE
+from armsim.loader.toolchain.compiler import zig_command
 from tests.loader.support import DATA, RETURN, STACK, link
 
 ZIG = shlex.join(zig_command(is_cpp=False, triple="armv7a-linux-gnueabihf"))

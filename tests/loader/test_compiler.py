@@ -4,8 +4,8 @@ import time
 import pytest
 
 from armsim.errors import ArmsimError
-from armsim.loader import compiler
-from armsim.loader.compiler import compile_source, zig_command
+from armsim.loader.toolchain import compiler
+from armsim.loader.toolchain.compiler import compile_source, zig_command
 from tests.loader.support import call
 
 

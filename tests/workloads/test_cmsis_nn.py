@@ -7,7 +7,7 @@ from math import floor
 import numpy as np
 import pytest
 
-from armsim.loader.compiler import compile_source
+from armsim.loader.toolchain.compiler import compile_source
 from armsim.workloads.products import requantised
 from tests.support import KERNELS, ZIG
 

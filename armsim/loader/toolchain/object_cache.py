@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from armsim.disk_cache import DiskCache, digest
-from armsim.loader.subprocesses import run_compiler
+from armsim.loader.toolchain.subprocesses import run_compiler
 
 # The assembler opens these files itself, after preprocessing.
 _ASSEMBLER_INCLUDE = re.compile(rb"\.in(?:clude|cbin)\b", re.IGNORECASE)

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from armsim.errors import ArmsimError
 from armsim.loader.formats import read_file
-from armsim.loader.object_cache import cached_object
-from armsim.loader.subprocesses import run_compiler
-from armsim.loader.targets import (
+from armsim.loader.toolchain.object_cache import cached_object
+from armsim.loader.toolchain.subprocesses import run_compiler
+from armsim.loader.toolchain.targets import (
     A64_TRIPLE,
     ASSEMBLY_SUFFIXES,
     Target,
