@@ -67,78 +67,79 @@ static uint64_t after_tails(const Hierarchy *hierarchy, uint64_t cycle) {
     return written == UINT64_MAX ? cycle : written;
 }
 
-// Fetches a line into L1D once a fill buffer is free, and moves the errand's cycle to that time.
-static int32_t fill_l1(Hierarchy *hierarchy, Errand *errand, Resident resident, bool loads) {
+// Fetches a line into L1D once a fill buffer is free, and moves the request's cycle to that time.
+static int32_t fill_l1(Hierarchy *hierarchy, LineRequest *line_request, Resident resident, bool loads) {
     bool apart = !loads && hierarchy->fill_count > hierarchy->load_fill_count;
     uint32_t buffer = apart ? hierarchy->load_fill_count : 0;
     uint32_t end = apart ? hierarchy->fill_count : hierarchy->load_fill_count;
     uint64_t *fills = hierarchy->fills, soonest = UINT64_MAX;
     if (loads && hierarchy->has_tails)
-        errand->cycle = after_tails(hierarchy, errand->cycle);
+        line_request->cycle = after_tails(hierarchy, line_request->cycle);
     for (uint32_t other = buffer; other < end; other++) {
         buffer = fills[other] < soonest ? other : buffer;
         soonest = fills[other] < soonest ? fills[other] : soonest;
     }
-    if (fills[buffer] > errand->cycle)
-        errand->cycle = fills[buffer];
-    Delivery delivery = outer_get(hierarchy, LEVEL_L1D, errand);
-    hierarchy->arrivals[buffer] = resident.ready = delivery.ready;
-    fills[buffer] = delivery.ready + delivery.tail;
-    resident.dirty = delivery.dirty;
+    if (fills[buffer] > line_request->cycle)
+        line_request->cycle = fills[buffer];
+    LineResponse response = outer_get(hierarchy, LEVEL_L1D, line_request);
+    hierarchy->arrivals[buffer] = resident.ready = response.ready;
+    fills[buffer] = response.ready + response.tail;
+    resident.dirty = response.dirty;
     resident.transient &= hierarchy->heeds_non_temporal;
-    return outer_install(hierarchy, LEVEL_L1D, errand, resident);
+    return outer_install(hierarchy, LEVEL_L1D, line_request, resident);
 }
 
 static OUT_OF_LINE __attribute__((flatten)) void prefetch_line(Hierarchy *hierarchy, unsigned depth,
-                                                               Errand errand, bool transient) {
-    errand.misses = NULL;
+                                                               LineRequest line_request, bool transient) {
+    line_request.misses = NULL;
     // A line that an inner level holds is not wanted further out.
     for (unsigned inner = 0; inner <= depth; inner++) {
         const Cache *cache = &hierarchy->levels[inner].cache;
-        if (cache_find(cache, errand.address >> cache->line_shift) != NO_SLOT)
+        if (cache_find(cache, line_request.address >> cache->line_shift) != NO_SLOT)
             return;
     }
     Level *level = &hierarchy->levels[depth];
-    uint32_t record = history_find(&level->history, errand.address >> level->cache.line_shift);
+    uint32_t record = history_find(&level->history, line_request.address >> level->cache.line_shift);
     Resident resident = {.record = record, .prefetched = true, .transient = transient};
     history_touch(&level->history, record);
     level->counts.prefetches++;
     if (depth == LEVEL_L1D) {
-        fill_l1(hierarchy, &errand, resident, false);
+        fill_l1(hierarchy, &line_request, resident, false);
     } else {
-        Delivery delivery = outer_get(hierarchy, depth, &errand);
-        resident.ready = delivery.ready;
-        resident.dirty = delivery.dirty;
-        outer_install(hierarchy, depth, &errand, resident);
+        LineResponse response = outer_get(hierarchy, depth, &line_request);
+        resident.ready = response.ready;
+        resident.dirty = response.dirty;
+        outer_install(hierarchy, depth, &line_request, resident);
     }
 }
 
 // A stream's lead grows by a line each time that it is confirmed, so short runs waste little.
-static void run_prefetcher(Hierarchy *hierarchy, Errand errand, uint64_t pc) {
+static void run_prefetcher(Hierarchy *hierarchy, LineRequest line_request, uint64_t pc) {
     Prefetcher *prefetcher = &hierarchy->prefetcher;
     unsigned shift = hierarchy->levels[LEVEL_L1D].cache.line_shift;
-    Stream *stream = prefetcher_train(prefetcher, errand.address >> shift, pc);
+    Stream *stream = prefetcher_train(prefetcher, line_request.address >> shift, pc);
     if (!stream)
         return;
     uint32_t room = prefetcher_room(prefetcher, stream);
     for (int step = 0; step < 2 && stream->near < prefetcher->near_depth && stream->near < room; step++) {
-        errand.address = (stream->line + stream->stride * ++stream->near) << shift;
-        prefetch_line(hierarchy, LEVEL_L1D, errand, false);
+        line_request.address = (stream->line + stream->stride * ++stream->near) << shift;
+        prefetch_line(hierarchy, LEVEL_L1D, line_request, false);
     }
     if (hierarchy->depth == 1)
         return;
     if (stream->far < stream->near)
         stream->far = stream->near;
     for (int step = 0; step < 2 && stream->far < prefetcher->far_depth && stream->far < room; step++) {
-        errand.address = (stream->line + stream->stride * ++stream->far) << shift;
-        prefetch_line(hierarchy, LEVEL_L2, errand, false);
+        line_request.address = (stream->line + stream->stride * ++stream->far) << shift;
+        prefetch_line(hierarchy, LEVEL_L2, line_request, false);
     }
 }
 
 // Sends a line that stores are filling past the caches, if they have filled enough lines before it.
-static bool stream_store(Hierarchy *hierarchy, const Access *access, const Errand *errand, Request *request) {
+static bool stream_store(Hierarchy *hierarchy, const Access *access, const LineRequest *line_request,
+                         Request *request) {
     WriteStream *stream = &hierarchy->write_stream;
-    uint64_t line = errand->address >> hierarchy->levels[LEVEL_L1D].cache.line_shift;
+    uint64_t line = line_request->address >> hierarchy->levels[LEVEL_L1D].cache.line_shift;
     bool continues = line == stream->line + 1 && stream->written == UINT64_MAX;
     stream->run = continues ? stream->run + (stream->run < UINT32_MAX) : 0;
     stream->line = line;
@@ -156,18 +157,19 @@ static bool stream_store(Hierarchy *hierarchy, const Access *access, const Erran
     // A level that already holds the line takes the write.
     for (unsigned inner = depth - 1; inner > 0; inner--) {
         const Cache *cache = &hierarchy->levels[inner].cache;
-        depth = cache_find(cache, errand->address >> cache->line_shift) != NO_SLOT ? inner : depth;
+        depth = cache_find(cache, line_request->address >> cache->line_shift) != NO_SLOT ? inner : depth;
     }
     hierarchy->counts.streamed_lines++;
-    uint64_t taken = outer_put(hierarchy, depth, errand, true);
+    uint64_t taken = outer_put(hierarchy, depth, line_request, true);
     request->ready = taken > request->ready ? taken : request->ready;
     return true;
 }
 
 // Returns the slot that the line now has, or NO_SLOT if a store streamed past the cache.
-static int32_t miss_l1(Hierarchy *hierarchy, const Access *access, Errand *errand, Request *request) {
+static int32_t miss_l1(Hierarchy *hierarchy, const Access *access, LineRequest *line_request,
+                       Request *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
-    uint64_t line = errand->address >> l1->cache.line_shift;
+    uint64_t line = line_request->address >> l1->cache.line_shift;
     uint32_t record = history_find(&l1->history, line);
     bool stores = access->transfer == TRANSFER_STORE || access->transfer == TRANSFER_ZERO;
     bool merges = stores && hierarchy->write_stream.bypassing && hierarchy->write_stream.line == line;
@@ -175,16 +177,16 @@ static int32_t miss_l1(Hierarchy *hierarchy, const Access *access, Errand *erran
         request->misses->counts[LEVEL_L1D][level_miss(l1, record, access->owner)]++;
         count_set_miss(hierarchy, line, request->horizon);
     }
-    if (merges || (stores && stream_store(hierarchy, access, errand, request))) {
+    if (merges || (stores && stream_store(hierarchy, access, line_request, request))) {
         l1->history.records[record].accesses++;
         return NO_SLOT;
     }
     history_touch(&l1->history, record); // a streamed line would pass by a fully associative cache too
-    int32_t slot =
-        fill_l1(hierarchy, errand, (Resident){.record = record, .transient = access->non_temporal}, !stores);
+    int32_t slot = fill_l1(hierarchy, line_request,
+                           (Resident){.record = record, .transient = access->non_temporal}, !stores);
     // A store waits for a fill buffer in the store buffer, not in the pipeline.
-    if (!stores && errand->cycle > request->accepted)
-        request->accepted = errand->cycle;
+    if (!stores && line_request->cycle > request->accepted)
+        request->accepted = line_request->cycle;
     return slot;
 }
 
@@ -217,12 +219,12 @@ static OUT_OF_LINE __attribute__((flatten)) void seek_line(Hierarchy *hierarchy,
                                                            uint64_t address, uint64_t cycle, uint64_t touched,
                                                            Request *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
-    Errand errand = {address, cycle, request->horizon, request->misses, access->owner, false};
+    LineRequest line_request = {address, cycle, request->horizon, request->misses, access->owner, false};
     uint64_t line = address >> l1->cache.line_shift;
     int32_t slot = cache_find(&l1->cache, line);
     bool trains = slot == NO_SLOT;
     if (trains)
-        slot = miss_l1(hierarchy, access, &errand, request);
+        slot = miss_l1(hierarchy, access, &line_request, request);
     else
         level_hit(l1, slot);
     if (slot == NO_SLOT)
@@ -233,13 +235,13 @@ static OUT_OF_LINE __attribute__((flatten)) void seek_line(Hierarchy *hierarchy,
     if (resident->prefetched) {
         resident->prefetched = false;
         l1->counts.useful_prefetches++;
-        l1->counts.late_prefetches += resident->ready > errand.cycle;
+        l1->counts.late_prefetches += resident->ready > line_request.cycle;
         trains = true;
     }
     // Stores that fill whole lines are about to stream, and fetching ahead of them would prevent it.
     const WriteStream *stream = &hierarchy->write_stream;
     if (trains && !(stream->line == line && stream->run && stream->thresholds[LEVEL_L1D]))
-        run_prefetcher(hierarchy, errand, request->pc);
+        run_prefetcher(hierarchy, line_request, request->pc);
 }
 
 static void access_line(Hierarchy *hierarchy, const Access *access, uint64_t first, uint64_t last,
@@ -308,9 +310,10 @@ void hierarchy_access(Hierarchy *hierarchy, const Access *access, Request *reque
     }
     if (access->transfer == TRANSFER_PREFETCH) {
         unsigned depth = (access->level < hierarchy->depth ? access->level : hierarchy->depth) - 1;
-        Errand errand = {access->address, request->cycle, request->horizon, .owner = access->owner};
+        LineRequest line_request = {access->address, request->cycle, request->horizon,
+                                    .owner = access->owner};
         hierarchy->counts.software_prefetches++;
-        prefetch_line(hierarchy, depth, errand, access->non_temporal && depth == LEVEL_L1D);
+        prefetch_line(hierarchy, depth, line_request, access->non_temporal && depth == LEVEL_L1D);
         return;
     }
     uint64_t offsets = ((uint64_t)1 << hierarchy->levels[LEVEL_L1D].cache.line_shift) - 1;
@@ -329,9 +332,10 @@ static OUT_OF_LINE void miss_code(Hierarchy *hierarchy, uint64_t line, Request *
     uint32_t record = history_find(&l1->history, line);
     request->misses->counts[LEVEL_L1I][level_miss(l1, record, OWNER_CODE)]++;
     history_touch(&l1->history, record);
-    Errand errand = {request->pc, request->cycle, request->horizon, request->misses, OWNER_CODE, true};
-    request->ready = outer_get(hierarchy, LEVEL_L1I, &errand).ready;
-    outer_install(hierarchy, LEVEL_L1I, &errand, (Resident){.record = record});
+    LineRequest line_request = {request->pc,     request->cycle, request->horizon,
+                                request->misses, OWNER_CODE,     true};
+    request->ready = outer_get(hierarchy, LEVEL_L1I, &line_request).ready;
+    outer_install(hierarchy, LEVEL_L1I, &line_request, (Resident){.record = record});
 }
 
 void hierarchy_fetch(Hierarchy *hierarchy, Request *request) {

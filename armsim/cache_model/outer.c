@@ -5,9 +5,9 @@ static uint64_t later(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
-static uint64_t write_memory(Hierarchy *hierarchy, const Errand *errand) {
+static uint64_t write_memory(Hierarchy *hierarchy, const LineRequest *line_request) {
     hierarchy->counts.memory_writes++;
-    return bus_write(&hierarchy->memory_bus, errand->cycle, errand->horizon);
+    return bus_write(&hierarchy->memory_bus, line_request->cycle, line_request->horizon);
 }
 
 static unsigned outside(unsigned depth) {
@@ -45,41 +45,42 @@ static int32_t choose_victim(Hierarchy *hierarchy, Level *level, uint64_t line) 
 }
 
 OUT_OF_LINE __attribute__((flatten)) uint64_t outer_put(Hierarchy *hierarchy, unsigned depth,
-                                                        const Errand *errand, bool dirty) {
+                                                        const LineRequest *line_request, bool dirty) {
     if (depth >= hierarchy->depth)
-        return dirty ? write_memory(hierarchy, errand) : errand->cycle;
+        return dirty ? write_memory(hierarchy, line_request) : line_request->cycle;
     Level *level = &hierarchy->levels[depth];
     if (!dirty && level->inclusion != INCLUSION_EXCLUSIVE)
-        return errand->cycle;
-    uint64_t line = errand->address >> level->cache.line_shift;
+        return line_request->cycle;
+    uint64_t line = line_request->address >> level->cache.line_shift;
     int32_t slot = cache_find(&level->cache, line);
     if (slot == NO_SLOT) {
         uint32_t record = history_find(&level->history, line);
-        slot = outer_install(hierarchy, depth, errand, (Resident){.record = record});
+        slot = outer_install(hierarchy, depth, line_request, (Resident){.record = record});
     }
     level->residents[slot].dirty |= dirty;
-    return dirty ? bus_write(&level->bus, errand->cycle, errand->horizon) : errand->cycle;
+    return dirty ? bus_write(&level->bus, line_request->cycle, line_request->horizon) : line_request->cycle;
 }
 
-int32_t outer_install(Hierarchy *hierarchy, unsigned depth, const Errand *errand, Resident resident) {
+int32_t outer_install(Hierarchy *hierarchy, unsigned depth, const LineRequest *line_request,
+                      Resident resident) {
     Level *level = &hierarchy->levels[depth];
-    uint64_t line = errand->address >> level->cache.line_shift;
+    uint64_t line = line_request->address >> level->cache.line_shift;
     int32_t slot = choose_victim(hierarchy, level, line);
     Resident victim = level->residents[slot];
     uint64_t victim_tag = level->cache.tags[slot];
 
     level->residents[slot] = resident;
-    level->residents[slot].owner = errand->owner;
+    level->residents[slot].owner = line_request->owner;
     cache_fill(&level->cache, slot, line);
-    level->counts.owners[errand->owner].fills++;
+    level->counts.owners[line_request->owner].fills++;
     if (!resident.transient)
         cache_touch(&level->cache, slot);
 
     if (victim_tag) {
-        level->history.records[victim.record].evictor = errand->owner;
+        level->history.records[victim.record].evictor = line_request->owner;
         level->counts.writebacks += victim.dirty;
         level_count_use(level, &victim);
-        Errand leaving = *errand;
+        LineRequest leaving = *line_request;
         leaving.address = (victim_tag - 1) << level->cache.line_shift;
         leaving.owner = victim.owner;
         if (victim.dirty || !victim.transient)
@@ -88,69 +89,70 @@ int32_t outer_install(Hierarchy *hierarchy, unsigned depth, const Errand *errand
     return slot;
 }
 
-static Delivery read_level(Hierarchy *hierarchy, unsigned depth, const Errand *errand) {
+static LineResponse read_level(Hierarchy *hierarchy, unsigned depth, const LineRequest *line_request) {
     Level *level = &hierarchy->levels[depth];
-    uint64_t line = errand->address >> level->cache.line_shift;
+    uint64_t line = line_request->address >> level->cache.line_shift;
     int32_t slot = cache_find(&level->cache, line);
     uint32_t record = slot == NO_SLOT ? history_find(&level->history, line) : level->residents[slot].record;
-    bool passes_through = level->inclusion == INCLUSION_EXCLUSIVE && !errand->shared;
-    if (errand->misses) {
+    bool passes_through = level->inclusion == INCLUSION_EXCLUSIVE && !line_request->shared;
+    if (line_request->misses) {
         level->history.records[record].accesses++;
-        level->counts.owners[errand->owner].accesses++;
+        level->counts.owners[line_request->owner].accesses++;
         if (slot == NO_SLOT)
-            errand->misses->counts[depth][level_miss(level, record, errand->owner)]++;
+            line_request->misses->counts[depth][level_miss(level, record, line_request->owner)]++;
     }
     history_touch(&level->history, record);
 
-    Delivery delivery = {0};
+    LineResponse response = {0};
     if (slot == NO_SLOT) {
-        delivery = outer_get(hierarchy, depth, errand);
+        response = outer_get(hierarchy, depth, line_request);
         if (!passes_through) {
-            Resident resident = {.ready = delivery.ready, .record = record, .dirty = delivery.dirty};
-            outer_install(hierarchy, depth, errand, resident);
-            delivery.dirty = false;
+            Resident resident = {.ready = response.ready, .record = record, .dirty = response.dirty};
+            outer_install(hierarchy, depth, line_request, resident);
+            response.dirty = false;
         }
     } else {
         Resident *resident = &level->residents[slot];
         cache_touch(&level->cache, slot);
-        delivery.ready = resident->ready;
-        delivery.tail = level->tail;
+        response.ready = resident->ready;
+        response.tail = level->tail;
         level->counts.useful_prefetches += resident->prefetched;
         level->counts.late_prefetches +=
-            resident->prefetched && resident->ready > errand->cycle + level->latency;
+            resident->prefetched && resident->ready > line_request->cycle + level->latency;
         resident->prefetched = false;
         if (passes_through) {
-            delivery.dirty = resident->dirty;
+            response.dirty = resident->dirty;
             cache_empty(&level->cache, slot);
         }
     }
-    uint64_t start = bus_read(&level->bus, errand->cycle, errand->horizon);
-    delivery.ready = later(delivery.ready, start + level->latency);
-    return delivery;
+    uint64_t start = bus_read(&level->bus, line_request->cycle, line_request->horizon);
+    response.ready = later(response.ready, start + level->latency);
+    return response;
 }
 
 uint32_t outer_latency(const Hierarchy *hierarchy, unsigned owner) {
     return owner == OWNER_CODE ? hierarchy->code_latency : hierarchy->memory_latency;
 }
 
-OUT_OF_LINE __attribute__((flatten)) Delivery outer_get(Hierarchy *hierarchy, unsigned depth,
-                                                        const Errand *errand) {
+OUT_OF_LINE __attribute__((flatten)) LineResponse outer_get(Hierarchy *hierarchy, unsigned depth,
+                                                            const LineRequest *line_request) {
     unsigned next = outside(depth);
     if (next >= hierarchy->depth) {
         hierarchy->counts.memory_reads++;
-        uint64_t start = bus_read(&hierarchy->memory_bus, errand->cycle, errand->horizon);
-        return (Delivery){.ready = start + outer_latency(hierarchy, errand->owner)};
+        uint64_t start = bus_read(&hierarchy->memory_bus, line_request->cycle, line_request->horizon);
+        return (LineResponse){.ready = start + outer_latency(hierarchy, line_request->owner)};
     }
     uint64_t wanted = (uint64_t)1 << hierarchy->levels[depth].cache.line_shift;
     uint64_t piece = (uint64_t)1 << hierarchy->levels[next].cache.line_shift;
     if (wanted <= piece)
-        return read_level(hierarchy, next, errand);
-    Delivery whole = {0};
-    Errand part = *errand;
+        return read_level(hierarchy, next, line_request);
+    LineResponse whole = {0};
+    LineRequest part = *line_request;
     for (uint64_t offset = 0; offset < wanted; offset += piece) {
-        part.address = (errand->address & -wanted) + offset;
-        Delivery delivery = read_level(hierarchy, next, &part);
-        whole = (Delivery){later(whole.ready, delivery.ready), delivery.tail, whole.dirty || delivery.dirty};
+        part.address = (line_request->address & -wanted) + offset;
+        LineResponse response = read_level(hierarchy, next, &part);
+        whole =
+            (LineResponse){later(whole.ready, response.ready), response.tail, whole.dirty || response.dirty};
     }
     return whole;
 }

@@ -16,7 +16,7 @@ static OUT_OF_LINE uint64_t refill_tlb(Hierarchy *hierarchy, uint64_t page, cons
     if (slot == NO_SLOT) {
         // Walk caches hold the upper levels of the page table; only the leaf entry is read.
         hierarchy->counts.page_walks++;
-        Errand walk = {PAGE_TABLES + 8 * page, cycle, request->horizon, .shared = true};
+        LineRequest walk = {PAGE_TABLES + 8 * page, cycle, request->horizon, .shared = true};
         cycle = outer_get(hierarchy, LEVEL_L1D, &walk).ready + tlb->walk_latency;
         slot = insert_page(&tlb->second, page);
     }

@@ -6,9 +6,9 @@
 enum {
     MAX_USES = 12,
     MAX_PIPES = 32,
-    MAX_BOOKINGS = 4,
-    BOOKING_PIPES = 12,
-    BOOKING_CYCLES = 10,
+    MAX_RESERVATIONS = 4,
+    RESERVATION_PIPES = 12,
+    RESERVATION_CYCLES = 10,
     RESULT_KINDS = 16
 };
 
@@ -19,10 +19,10 @@ typedef struct {
     uint8_t cycles, delay;
 } Use;
 
-// In order. A bit for each pipe in each of the next BOOKING_CYCLES cycles, half of them in each word.
+// In order. A bit for each pipe in each of the next RESERVATION_CYCLES cycles, half of them in each word.
 typedef struct {
     uint64_t soon, later;
-} Booking;
+} Reservation;
 
 typedef struct {
     uint8_t latency; // from the start until the last result
@@ -35,11 +35,11 @@ typedef struct {
     uint8_t last_slot;  // in order: it issues only if no more slots than this are taken
     uint8_t blocks;     // cycles until anything else may issue
     uint8_t misaligned; // further cycles that it takes if its access crosses a boundary
-    uint8_t overrun;    // cycles for which `overrun_pipes` are held, if that is longer than a Booking
-    uint8_t booking_count;
+    uint8_t overrun;    // cycles for which `overrun_pipes` are held, if that is longer than a Reservation
+    uint8_t reservation_count;
     uint16_t overrun_pipes;
-    uint16_t needs;                 // pipes that it does not take, of which one must be free
-    Booking bookings[MAX_BOOKINGS]; // the ways in which it can take its pipes
+    uint16_t needs;                             // pipes that it does not take, of which one must be free
+    Reservation reservations[MAX_RESERVATIONS]; // the ways in which it can take its pipes
 
     uint8_t renames; // out of order: vector rename registers for each result
     uint8_t spread;  // how long after the start its last micro-op issues, on an idle core

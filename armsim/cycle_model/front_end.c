@@ -24,7 +24,7 @@ Bound front_end_fetch(Pipeline *pipeline, const Step *step) {
 }
 
 // After a branch that was taken or mispredicted.
-void front_end_redirect(Pipeline *pipeline, const Entry *branch) {
+void front_end_redirect(Pipeline *pipeline, const SegmentEntry *branch) {
     FrontEnd *front_end = &pipeline->front_end;
     uint64_t pc = branch->operation->pc;
     if (!front_end->predicts) {

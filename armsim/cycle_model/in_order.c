@@ -6,16 +6,16 @@
 typedef struct {
     uint64_t cycle;
     unsigned slots;
-    Booking booked;
+    Reservation reserved;
 } Issue;
 
 static void next_cycle(Issue *issue) {
     issue->cycle++;
     issue->slots = 0;
-    uint64_t nearest = issue->booked.later & ((1 << BOOKING_PIPES) - 1);
-    issue->booked.soon =
-        issue->booked.soon >> BOOKING_PIPES | nearest << BOOKING_PIPES * (BOOKING_CYCLES / 2 - 1);
-    issue->booked.later >>= BOOKING_PIPES;
+    uint64_t nearest = issue->reserved.later & ((1 << RESERVATION_PIPES) - 1);
+    issue->reserved.soon = issue->reserved.soon >> RESERVATION_PIPES |
+                           nearest << RESERVATION_PIPES * (RESERVATION_CYCLES / 2 - 1);
+    issue->reserved.later >>= RESERVATION_PIPES;
 }
 
 static void wait_until(Issue *issue, Charges *charges, Bound bound) {
@@ -24,18 +24,18 @@ static void wait_until(Issue *issue, Charges *charges, Bound bound) {
     charges->stalls[bound.cause] += bound.cycle - issue->cycle - (issue->slots > 0);
     do
         next_cycle(issue);
-    while (issue->cycle < bound.cycle && issue->booked.soon | issue->booked.later);
+    while (issue->cycle < bound.cycle && issue->reserved.soon | issue->reserved.later);
     issue->cycle = bound.cycle;
 }
 
-static bool book_pipes(Issue *issue, const Cost *cost) {
-    if (cost->needs && !(cost->needs & ~issue->booked.soon))
+static bool reserve_pipes(Issue *issue, const Cost *cost) {
+    if (cost->needs && !(cost->needs & ~issue->reserved.soon))
         return false;
-    const Booking *way = cost->bookings;
-    while ((way->soon & issue->booked.soon) | (way->later & issue->booked.later))
-        if (++way == cost->bookings + cost->booking_count)
+    const Reservation *way = cost->reservations;
+    while ((way->soon & issue->reserved.soon) | (way->later & issue->reserved.later))
+        if (++way == cost->reservations + cost->reservation_count)
             return false;
-    issue->booked = (Booking){issue->booked.soon | way->soon, issue->booked.later | way->later};
+    issue->reserved = (Reservation){issue->reserved.soon | way->soon, issue->reserved.later | way->later};
     return true;
 }
 
@@ -56,7 +56,7 @@ void in_order_drain(Pipeline *pipeline) {
     for (unsigned index = 0; index < pipeline->memory->fill_count; index++)
         bound_raise(&idle, pipeline->memory->fills[index], STALL_MEMORY);
     if (idle.cycle > pipeline->cycle)
-        pipeline->booked = (Booking){0, 0};
+        pipeline->reserved = (Reservation){0, 0};
     pipeline->cycle = idle.cycle;
 }
 
@@ -73,7 +73,7 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
         operands = value > operands ? value : operands;
     }
 
-    Issue issue = {pipeline->cycle, pipeline->slots, pipeline->booked};
+    Issue issue = {pipeline->cycle, pipeline->slots, pipeline->reserved};
     if (issue.slots > cost->last_slot)
         next_cycle(&issue);
     wait_until(&issue, charges, (Bound){pipeline->blocked_until, STALL_PIPE});
@@ -81,9 +81,9 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
     wait_until(&issue, charges, value_bound(operands));
     if (step->access_count && step_stores(step))
         wait_until(&issue, charges, (Bound){ring_next_free(&unit->store_buffer), STALL_MEMORY});
-    if (cost->bookings[0].soon & pipeline->overrun_pipes)
+    if (cost->reservations[0].soon & pipeline->overrun_pipes)
         wait_until(&issue, charges, (Bound){pipeline->overrun_until, STALL_PIPE});
-    while (!book_pipes(&issue, cost)) {
+    while (!reserve_pipes(&issue, cost)) {
         charges->stalls[STALL_PIPE] += !issue.slots;
         next_cycle(&issue);
     }
@@ -96,7 +96,7 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
         finish += timing.delay;
         missed = timing.missed;
         if (step->crosses) {
-            // Its further passes hold up everything behind it, so the bookings stay as they are.
+            // Its further passes hold up everything behind it, so the reservations stay as they are.
             issue.cycle += cost->misaligned;
             charges->stalls[STALL_PIPE] += cost->misaligned;
             finish += cost->misaligned - 1 + unit->crossing_cycles;
@@ -116,6 +116,6 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
     charges->stalls[STALL_ISSUE] += !issue.slots;
     pipeline->cycle = issue.cycle;
     pipeline->slots = issue.slots + cost->slots;
-    pipeline->booked = issue.booked;
-    pipeline->last = (Passage){fetched.cycle, issue.cycle, issue.cycle, finish};
+    pipeline->reserved = issue.reserved;
+    pipeline->last = (StageTimes){fetched.cycle, issue.cycle, issue.cycle, finish};
 }

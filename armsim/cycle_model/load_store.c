@@ -23,7 +23,7 @@ static bool crosses_boundary(const LoadStoreUnit *unit, const Access *access) {
 }
 
 static OUT_OF_LINE void note_crossing(Segment *segment) {
-    Entry *entry = &segment->entries[segment->count - 1];
+    SegmentEntry *entry = &segment->entries[segment->count - 1];
     entry->crosses = true;
     entry->operation->charges->crossings++;
     segment_mark(segment, MARK_CROSSES);

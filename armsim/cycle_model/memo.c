@@ -29,7 +29,7 @@ typedef struct {
 typedef struct {
     uint64_t *counter;
     uint64_t cycles;
-} Debt;
+} StallDelta;
 
 typedef struct Episode {
     uint64_t key;
@@ -37,8 +37,8 @@ typedef struct Episode {
     State *end;
     uint64_t repeats; // whose stalls have not been charged yet
     int64_t cycles, retire_cycle, memory_stalls;
-    Debt *debts;
-    uint32_t debt_count, exchange_count;
+    StallDelta *deltas;
+    uint32_t delta_count, exchange_count;
     Exchange exchanges[];
 } Episode;
 
@@ -79,8 +79,8 @@ void memo_wake(Pipeline *pipeline) {
 
 void memo_settle(Memo *memo) {
     for (Episode *episode = memo->newest; episode; episode->repeats = 0, episode = episode->older)
-        for (uint32_t index = 0; episode->repeats && index < episode->debt_count; index++)
-            *episode->debts[index].counter += episode->debts[index].cycles * episode->repeats;
+        for (uint32_t index = 0; episode->repeats && index < episode->delta_count; index++)
+            *episode->deltas[index].counter += episode->deltas[index].cycles * episode->repeats;
 }
 
 static void forget(Pipeline *pipeline) {
@@ -130,7 +130,7 @@ static __attribute__((flatten)) Episode **repeat(Pipeline *pipeline, const Segme
     return NULL;
 }
 
-OUT_OF_LINE Reply memo_overhear(Pipeline *pipeline, Query query) {
+OUT_OF_LINE Reply memo_record_query(Pipeline *pipeline, Query query) {
     Memo *memo = &pipeline->memo;
     uint32_t index = memo->draft->exchange_count++;
     Reply reply = index < memo->known ? memo->replies[index] : load_store_reply(pipeline, &query);
@@ -155,16 +155,16 @@ static OUT_OF_LINE void record(Pipeline *pipeline, const Segment *segment, Episo
     memo->segment = segment;
     memo->origin = pipeline->cycle;
 
-    Debt debts[MAX_STEPS * STALLS];
+    StallDelta deltas[MAX_STEPS * STALLS];
     const Access *accesses = segment->accesses;
-    for (const Entry *entry = segment->entries; entry < segment->entries + segment->count; entry++) {
+    for (const SegmentEntry *entry = segment->entries; entry < segment->entries + segment->count; entry++) {
         uint64_t *stalls = entry->operation->charges->stalls, before[STALLS];
         memcpy(before, stalls, sizeof before);
         pipeline_step(pipeline, entry, accesses);
         accesses += entry->access_count;
         for (unsigned cause = 0; cause < STALLS; cause++) {
-            debts[episode->debt_count] = (Debt){&stalls[cause], stalls[cause] - before[cause]};
-            episode->debt_count += stalls[cause] != before[cause];
+            deltas[episode->delta_count] = (StallDelta){&stalls[cause], stalls[cause] - before[cause]};
+            episode->delta_count += stalls[cause] != before[cause];
         }
     }
     memo->draft = NULL;
@@ -172,8 +172,8 @@ static OUT_OF_LINE void record(Pipeline *pipeline, const Segment *segment, Episo
     episode->retire_cycle = pipeline->scheduler.retire_cycle - memo->origin;
     episode->memory_stalls += pipeline->memory_stalls;
     arena_take(memo, sizeof *episode + episode->exchange_count * sizeof(Exchange));
-    episode->debts = memcpy(arena_end(memo), debts, episode->debt_count * sizeof(Debt));
-    arena_take(memo, episode->debt_count * sizeof(Debt));
+    episode->deltas = memcpy(arena_end(memo), deltas, episode->delta_count * sizeof(StallDelta));
+    arena_take(memo, episode->delta_count * sizeof(StallDelta));
     if ((episode->end = memo->state = present_state(pipeline)))
         *link = memo->newest = episode;
 }

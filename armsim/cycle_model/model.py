@@ -95,7 +95,7 @@ def _cost_table(core: Core) -> CData:
         entry = cost.entry
         native.latency, native.result = cost.latency, kinds.index(entry.result)
         native.stagger, native.slots = entry.stagger, entry.slots
-        (_set_bookings if core.in_order else set_micro_ops)(native, core, cost)
+        (_set_reservations if core.in_order else set_micro_ops)(native, core, cost)
         for role in Role if entry.forward else ():
             native.forward[getattr(lib, f"ROLE_{role.name}")] = [
                 cost.forwarding(role, kind) for kind in kinds
@@ -109,23 +109,23 @@ def _earliest_use(core: Core) -> int:
     return -min(0, int(copy_array(table, "Cost", len(table))["forward"].min()))
 
 
-def _set_bookings(native: CData, core: Core, cost: Cost) -> None:
+def _set_reservations(native: CData, core: Core, cost: Cost) -> None:
     entry = cost.entry
     native.last_slot = 0 if entry.first_slot else max(0, core.pipeline.width_slots - entry.slots)
     native.blocks, native.misaligned = entry.blocks, entry.misaligned
     native.needs = core.pipe_mask(core.pipes[entry.needs]) if entry.needs else 0
-    bookings = [
+    reservations = [
         sum(
-            core.pipe_mask([pipe]) << lib.BOOKING_PIPES * cycle
+            core.pipe_mask([pipe]) << lib.RESERVATION_PIPES * cycle
             for pipe, cycle in held
-            if cycle < lib.BOOKING_CYCLES
+            if cycle < lib.RESERVATION_CYCLES
         )
-        for held in ways_to_issue(cost.uses)[: lib.MAX_BOOKINGS]
+        for held in ways_to_issue(cost.uses)[: lib.MAX_RESERVATIONS]
     ]
-    native.booking_count = len(bookings)
-    word = 1 << lib.BOOKING_PIPES * lib.BOOKING_CYCLES // 2
-    native.bookings = [(booking % word, booking // word) for booking in bookings]
+    native.reservation_count = len(reservations)
+    word = 1 << lib.RESERVATION_PIPES * lib.RESERVATION_CYCLES // 2
+    native.reservations = [(reservation % word, reservation // word) for reservation in reservations]
     for use in cost.uses:
-        if use.delay + use.cycles > lib.BOOKING_CYCLES:
+        if use.delay + use.cycles > lib.RESERVATION_CYCLES:
             native.overrun = max(native.overrun, use.delay + use.cycles)
             native.overrun_pipes |= core.pipe_mask(use.pipes)

@@ -63,8 +63,8 @@ static uint64_t book_cycle(Pipeline *pipeline, uint32_t pipes, uint64_t cycle) {
     while (busy[__builtin_ctz(pipes)] & bit)
         pipes &= pipes - 1;
     busy[__builtin_ctz(pipes)] |= bit;
-    if (cycle > scheduler->last_booked) {
-        scheduler->last_booked = cycle;
+    if (cycle > scheduler->last_reserved) {
+        scheduler->last_reserved = cycle;
         reach(pipeline, cycle);
     }
     return cycle;
@@ -202,5 +202,5 @@ void out_of_order_step(Pipeline *pipeline, const Step *step) {
     }
     write_results(pipeline, step, finish.cycle, missed);
     retire(pipeline, step, finish);
-    pipeline->last = (Passage){pipeline->last.fetched, dispatched.cycle, start.cycle, finish.cycle};
+    pipeline->last = (StageTimes){pipeline->last.fetched, dispatched.cycle, start.cycle, finish.cycle};
 }

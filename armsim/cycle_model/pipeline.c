@@ -31,20 +31,20 @@ void write_results(Pipeline *pipeline, const Step *step, uint64_t finish, bool m
 
 Reply pipeline_ask(Pipeline *pipeline, Query query) {
     if (pipeline->memo.draft)
-        return memo_overhear(pipeline, query);
+        return memo_record_query(pipeline, query);
     Reply reply;
     bool hit = query.access_count == 1 && load_store_hit(pipeline, query.accesses, query.cycle, &reply);
     return hit ? reply : load_store_reply(pipeline, &query);
 }
 
-static Step step_of(const Entry *entry) {
+static Step step_of(const SegmentEntry *entry) {
     const Operation *operation = entry->operation;
     return (Step){operation->pc, operation->instruction, operation->cost, .charges = operation->charges};
 }
 
 // Each pipeline is compiled twice. Most instructions touch no memory, and their copy has none of that code.
-static __attribute__((flatten)) OUT_OF_LINE void step_with_access(Pipeline *pipeline, const Entry *entry,
-                                                                  const Access *accesses) {
+static __attribute__((flatten)) OUT_OF_LINE void
+step_with_access(Pipeline *pipeline, const SegmentEntry *entry, const Access *accesses) {
     Step step = step_of(entry);
     step.accesses = accesses, step.access_count = entry->access_count, step.crosses = entry->crosses;
     if (pipeline->in_order)
@@ -53,7 +53,8 @@ static __attribute__((flatten)) OUT_OF_LINE void step_with_access(Pipeline *pipe
         out_of_order_step(pipeline, &step);
 }
 
-__attribute__((flatten)) void pipeline_step(Pipeline *pipeline, const Entry *entry, const Access *accesses) {
+__attribute__((flatten)) void pipeline_step(Pipeline *pipeline, const SegmentEntry *entry,
+                                            const Access *accesses) {
     Step step = step_of(entry);
     pipeline->memory_stalls -= step.charges->stalls[STALL_MEMORY];
     if (entry->access_count)
@@ -72,7 +73,7 @@ static __attribute__((flatten)) OUT_OF_LINE void time_plainly(Pipeline *pipeline
     const Access *accesses = segment->accesses;
     uint64_t number = timeline->passed - timeline->start;
     timeline->passed += segment->count;
-    for (const Entry *entry = segment->entries; entry < segment->entries + segment->count;
+    for (const SegmentEntry *entry = segment->entries; entry < segment->entries + segment->count;
          entry++, number++) {
         pipeline_step(pipeline, entry, accesses);
         accesses += entry->access_count;
@@ -95,7 +96,7 @@ void pipeline_settle(Pipeline *pipeline) {
 // Prediction does not depend on timing, so it need not wait for it.
 void pipeline_note_branch(Pipeline *pipeline, Segment *segment, const Instruction *branch, uint64_t next) {
     FrontEnd *front_end = &pipeline->front_end;
-    Entry *entry = &segment->entries[segment->count - 1];
+    SegmentEntry *entry = &segment->entries[segment->count - 1];
     uint64_t pc = entry->operation->pc;
     entry->taken = next != pc + branch->size || branch->branch != BRANCH_CONDITIONAL;
     entry->mispredicted = front_end->predicts && !predictor_update(&front_end->predictor, branch, pc, next);

@@ -43,14 +43,14 @@ typedef struct {
 
 typedef struct {
     uint64_t fetched, dispatched, started, finished;
-} Passage;
+} StageTimes;
 
 typedef struct {
     uint64_t address;
-    Passage passage;
+    StageTimes times;
 } TimelineEntry;
 
-// The passages of the instructions that are numbered from `start`.
+// The stage times of the instructions that are numbered from `start`.
 typedef struct {
     TimelineEntry *entries;
     uint64_t start, length, passed;
@@ -64,8 +64,8 @@ typedef struct {
     uint32_t slots;        // taken in that cycle
     uint64_t blocked_until, overrun_until;
     uint16_t overrun_pipes;
-    Booking booked; // from `cycle` on
-    Passage last;   // of the latest instruction
+    Reservation reserved; // from `cycle` on
+    StageTimes last;      // of the latest instruction
     uint64_t memory_stalls;
     Timeline timeline;
     Hierarchy *memory;

@@ -26,10 +26,10 @@ static bool predict_direction(Predictor *predictor, const Instruction *branch, u
 
 static bool predict_target(Predictor *predictor, uint64_t pc, uint64_t next) {
     uint64_t context = context_of(predictor, pc);
-    Target *entry = &predictor->targets[(context >> 48) % TARGET_ENTRIES];
+    IndirectTarget *entry = &predictor->targets[(context >> 48) % TARGET_ENTRIES];
     uint64_t *last = &predictor->last_targets[pc / 4 % TARGET_ENTRIES];
     uint64_t guess = entry->key == context ? entry->target : *last;
-    *entry = (Target){context, next};
+    *entry = (IndirectTarget){context, next};
     *last = next;
     predictor->history = predictor->history << 2 ^ (next >> 2 ^ next >> 4 ^ next >> 6) % 4;
     return guess == next;

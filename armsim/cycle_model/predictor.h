@@ -12,7 +12,7 @@ typedef struct {
 
 typedef struct {
     uint64_t key, target;
-} Target;
+} IndirectTarget;
 
 typedef struct {
     uint64_t history_mask;
@@ -21,7 +21,7 @@ typedef struct {
     int8_t by_address[DIRECTION_ENTRIES];
     Direction by_history[DIRECTION_ENTRIES];
     uint64_t last_targets[TARGET_ENTRIES];
-    Target targets[TARGET_ENTRIES];
+    IndirectTarget targets[TARGET_ENTRIES];
     uint64_t returns[RETURN_ENTRIES];
     uint32_t return_top, return_count;
 } Predictor;

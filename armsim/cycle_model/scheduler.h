@@ -23,7 +23,7 @@ typedef struct {
     uint32_t release_cycles;          // for which a micro-op keeps its entry after it issues
     QueueCounts leaving[CALENDAR_CYCLES];
     uint64_t busy[CALENDAR_WORDS][MAX_PIPES]; // a bit for each cycle
-    uint64_t last_booked, retire_cycle;
+    uint64_t last_reserved, retire_cycle;
     uint32_t retired; // in that cycle
     uint32_t turn;    // breaks ties between queues
     bool after_compare;

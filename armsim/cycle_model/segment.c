@@ -1,7 +1,7 @@
 #include "cycle_model/segment.h"
 
 void segment_add(Segment *segment, const Operation *operation, unsigned access_count) {
-    segment->entries[segment->count++] = (Entry){operation, .access_count = access_count};
+    segment->entries[segment->count++] = (SegmentEntry){operation, .access_count = access_count};
     if (access_count)
         segment->access_count += access_count;
 }

@@ -37,12 +37,12 @@ typedef struct {
     const Operation *operation;
     uint32_t access_count;
     bool crosses, taken, mispredicted, unused; // no padding, so that it is written in two words
-} Entry;
+} SegmentEntry;
 
 typedef struct {
     uint64_t count, access_count;
     uint64_t key; // a hash of all that sets its entries apart from straight-line code with plain accesses
-    Entry entries[MAX_STEPS];
+    SegmentEntry entries[MAX_STEPS];
     Access accesses[SEGMENT_ACCESSES];
 } Segment;
 

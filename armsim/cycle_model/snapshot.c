@@ -47,7 +47,7 @@ static void carry_ring(Tape *tape, Ring *ring, uint64_t now) {
 static void carry_calendar(Tape *tape, Scheduler *scheduler, uint64_t now) {
     if (!tape->saving)
         memset(scheduler->busy, 0, sizeof scheduler->busy);
-    for (uint64_t cycle = now - 1; cycle <= scheduler->last_booked; cycle += 64) {
+    for (uint64_t cycle = now - 1; cycle <= scheduler->last_reserved; cycle += 64) {
         uint64_t *low = scheduler->busy[cycle / 64 % CALENDAR_WORDS];
         uint64_t *high = scheduler->busy[(cycle / 64 + 1) % CALENDAR_WORDS];
         for (unsigned pipe = 0, shift = cycle % 64; pipe < scheduler->pipe_count; pipe++) {
@@ -60,7 +60,7 @@ static void carry_calendar(Tape *tape, Scheduler *scheduler, uint64_t now) {
 }
 
 static void carry_scheduler(Tape *tape, Scheduler *scheduler, uint64_t now) {
-    uint64_t last_leaving = scheduler->last_booked + scheduler->release_cycles;
+    uint64_t last_leaving = scheduler->last_reserved + scheduler->release_cycles;
     for (uint64_t cycle = scheduler->saved_at; !tape->saving && cycle <= last_leaving; cycle++)
         scheduler->leaving[cycle % CALENDAR_CYCLES] = (QueueCounts){{0}};
     scheduler->saved_at = now;
@@ -74,9 +74,9 @@ static void carry_scheduler(Tape *tape, Scheduler *scheduler, uint64_t now) {
     carry_ring(tape, &scheduler->window, now);
     carry_ring(tape, &scheduler->loads, now);
     carry_ring(tape, &scheduler->vector_registers, now);
-    carry_time(tape, &scheduler->last_booked, now - 1);
+    carry_time(tape, &scheduler->last_reserved, now - 1);
     carry_calendar(tape, scheduler, now);
-    for (uint64_t cycle = now; cycle <= scheduler->last_booked + scheduler->release_cycles; cycle++)
+    for (uint64_t cycle = now; cycle <= scheduler->last_reserved + scheduler->release_cycles; cycle++)
         carry_bytes(tape, &scheduler->leaving[cycle % CALENDAR_CYCLES], sizeof(QueueCounts));
 }
 
@@ -94,7 +94,7 @@ static void carry_pipeline(Tape *tape, Pipeline *pipeline) {
         carry_time(tape, &pipeline->blocked_until, now);
         carry_time(tape, &pipeline->overrun_until, now);
         pipeline->overrun_pipes = carry(tape, pipeline->overrun_until > now ? pipeline->overrun_pipes : 0);
-        carry_bytes(tape, &pipeline->booked, sizeof pipeline->booked);
+        carry_bytes(tape, &pipeline->reserved, sizeof pipeline->reserved);
     } else {
         carry_scheduler(tape, &pipeline->scheduler, now);
     }

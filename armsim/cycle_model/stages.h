@@ -28,7 +28,7 @@ typedef struct {
 void bound_raise(Bound *bound, uint64_t cycle, unsigned cause);
 
 Bound front_end_fetch(Pipeline *pipeline, const Step *step);
-void front_end_redirect(Pipeline *pipeline, const Entry *branch);
+void front_end_redirect(Pipeline *pipeline, const SegmentEntry *branch);
 
 Reply load_store_reply(Pipeline *pipeline, const Query *query);
 // A shortcut for one load that simply hits. Otherwise it does nothing, and returns false.
@@ -47,7 +47,7 @@ void in_order_step(Pipeline *pipeline, const Step *step);
 void out_of_order_drain(Pipeline *pipeline);
 void out_of_order_step(Pipeline *pipeline, const Step *step);
 
-void pipeline_step(Pipeline *pipeline, const Entry *entry, const Access *accesses);
+void pipeline_step(Pipeline *pipeline, const SegmentEntry *entry, const Access *accesses);
 Reply pipeline_ask(Pipeline *pipeline, Query query);
 
 // The number of words, or 0 if the state does not fit them.
@@ -56,6 +56,6 @@ void snapshot_restore(Pipeline *pipeline, uint16_t *words); // at the pipeline's
 
 // False if it has left the segment to be timed plainly, after a `memo_wake`.
 bool memo_time(Pipeline *pipeline, const Segment *segment);
-Reply memo_overhear(Pipeline *pipeline, Query query);
+Reply memo_record_query(Pipeline *pipeline, Query query);
 void memo_wake(Pipeline *pipeline);
 void memo_settle(Memo *memo);

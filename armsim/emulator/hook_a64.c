@@ -158,11 +158,11 @@ static WITH_FMA __attribute__((flatten)) void step_on_host(Hook *hook, Site *sit
     uint64_t epoch = hook->epoch, counting = hook->counting;
     uint64_t room = hook->next_pause - hook->instructions, done = 0;
     unsigned vector_bytes = hook->registers.vector_bytes;
-    Entry *entries = &hook->segment.entries[hook->segment.count];
+    SegmentEntry *entries = &hook->segment.entries[hook->segment.count];
     for (Site *next = site; host_simd_execute(&next->host, vector_bytes);) {
         site = next, next = site->successor;
         site->counters.executed += counting;
-        entries[done++] = (Entry){.operation = &site->operation};
+        entries[done++] = (SegmentEntry){.operation = &site->operation};
         if (!site->host.row_goes_on || next->address != site->address + 4 || next->admitted != epoch ||
             done == room || poisoned & (next->use.reads | next->use.writes))
             break;

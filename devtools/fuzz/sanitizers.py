@@ -1,4 +1,4 @@
-"""A copy of armsim whose extension is built with GCC's AddressSanitizer and UBSan."""
+"""A copy of armsim whose extension is built with GCC's AddressSanitizer and UBSan, and checks invariants."""
 
 import os
 import shutil
@@ -22,6 +22,7 @@ def build_sanitized(folder: Path) -> None:
     subprocess.run([sys.executable, "-c", EMIT], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     # Not through setuptools, whose flags may define signed overflow and so hide it.
     command = ["gcc", "-std=c11", "-O1", "-g", "-ffp-contract=off", "-shared", "-fPIC", *SANITIZERS.split()]
+    command += ["-DARMSIM_INVARIANTS"]  # see armsim/invariant.h
     command += ["-Iarmsim", f"-I{sysconfig.get_path('include')}", "native.c", "-o", "armsim/_native.abi3.so"]
     subprocess.run(command, cwd=folder, check=True)
 
