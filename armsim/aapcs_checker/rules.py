@@ -28,7 +28,7 @@ def register_mask(registers: Iterable[int]) -> int:
 
 
 @dataclass(frozen=True)
-class Contract:
+class RegisterContract:
     """What one function is given and must preserve."""
 
     standard: Standard
@@ -64,19 +64,19 @@ class Contract:
         ]
 
 
-def configure(abi: CData, contract: Contract, poison: Poison) -> None:
+def configure(abi: CData, contract: RegisterContract, poison: Poison) -> None:
     abi.rules = _native_rules(contract, poison)[0]
 
 
 def configure_for_program(abi: CData, reserves_x18: bool) -> None:
     """Arguments are unknown, so only preserved registers are seeded; and not x29, which unwinders follow."""
-    configure(abi, Contract(AAPCS64, reserves_x18), Poison())
+    configure(abi, RegisterContract(AAPCS64, reserves_x18), Poison())
     abi.rules.unspecified = register_mask((*AAPCS64.preserved_integers[:-1], *PRESERVED_D))
     abi.rules.call_clobbered = abi.rules.call_clobbered_high = 0
 
 
 @lru_cache(maxsize=64)
-def _native_rules(contract: Contract, poison: Poison) -> CData:
+def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
     rules, standard = ffi.new("AbiRules *"), contract.standard
     whole = lib.CHANGED_LOW | lib.CHANGED_HIGH
     preserved = dict.fromkeys((*standard.preserved_integers, SP, FPCR, *PRESERVED_D), lib.CHANGED_LOW)

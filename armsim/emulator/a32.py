@@ -11,7 +11,7 @@ from unicorn import arm_const as arm
 
 from armsim.aapcs_checker.standards import AAPCS32
 from armsim.cycle_model.model import cost_index
-from armsim.emulator.target import FPSR_INEXACT, AddressMap, Fetch, Target, changed_registers, feature_mask
+from armsim.emulator.backend import FPSR_INEXACT, AddressMap, Backend, Fetch, changed_registers, feature_mask
 from armsim.isa.a32.features import EMULATED_A32
 from armsim.isa.decoder import decode_a32, thumb_size
 from armsim.isa.instruction import FLAGS, FPCR, LINK, SP, V0, Branch, Instruction, Read
@@ -30,7 +30,7 @@ _CONDITIONS = ["eq", "ne", "hs", "lo", "mi", "pl", "vs", "vc", "hi", "ls", "ge",
 _COMPILER_HELPER = re.compile(r"__(aeabi_\w+|gnu_\w+|[a-z]+[sdh][if]\d?)")  # such as __udivsi3 and __addsf3
 
 
-class A32(Target):
+class A32(Backend):
     standard = AAPCS32
     # Images lie under 2 GiB. No half of a poison pattern is an address in these.
     addresses = AddressMap(

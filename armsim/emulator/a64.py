@@ -11,9 +11,9 @@ from unicorn.unicorn_py3.unicorn import uclib
 
 from armsim.aapcs_checker.standards import AAPCS64
 from armsim.emulator import matrix
+from armsim.emulator.backend import FEATURE_BITS, FPSR_INEXACT, AddressMap, Backend, Fetch, feature_mask
 from armsim.emulator.cpu_state import V_NAMES, X_NAMES, find_predicates, find_registers
 from armsim.emulator.host_simd import NOP, host_operation, leave_to_host
-from armsim.emulator.target import FEATURE_BITS, FPSR_INEXACT, AddressMap, Fetch, Target, feature_mask
 from armsim.emulator.unsafe_encodings import aborts_translator
 from armsim.isa.decoder import decode
 from armsim.isa.features import EMULATED
@@ -50,7 +50,7 @@ def screen(words: NDArray[np.uint32]) -> None:
     words[(words & 0xFE00E000 == 0xA4006000) | (words & 0xFE10E000 == 0xA410A000)] = NOP
 
 
-class A64(Target):
+class A64(Backend):
     standard = AAPCS64
     # All above 4 GiB, so that a pointer cut to 32 bits faults.
     addresses = AddressMap(

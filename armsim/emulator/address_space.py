@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from armsim.calling.layout import Block
 from armsim.calling.types import round_up
+from armsim.emulator.backend import Backend
 from armsim.emulator.engine import Engine
-from armsim.emulator.target import Target
 from armsim.errors import ArmsimError
 from armsim.loader.image import PAGE, Segment
 from armsim.memory_checker.poison import Poison, Source
@@ -27,8 +27,8 @@ def owner_of_buffer(index: int) -> int:
 
 
 class AddressSpace:
-    def __init__(self, target: Target, engine: Engine, bounds: CData) -> None:
-        self._room, stack_base = target.addresses.data, target.addresses.stack_base
+    def __init__(self, backend: Backend, engine: Engine, bounds: CData) -> None:
+        self._room, stack_base = backend.addresses.data, backend.addresses.stack_base
         self._engine, self._bounds = engine, bounds
         self.table = RegionTable(bounds)
         self.buffers: list[Region] = []
@@ -48,7 +48,7 @@ class AddressSpace:
         bounds.stack_bytes = ffi.from_buffer("uint8_t[]", self._stack)
         # Import stubs get no region: reading one means that the program wanted missing data.
         self._segments = {
-            _region_of(s, target): s for s in target.image.segments if s.name != "imports" and s.size
+            _region_of(s, backend): s for s in backend.image.segments if s.name != "imports" and s.size
         }
         for region in self._segments:
             engine.map(region.mapped_start, region.mapped_end - region.mapped_start)
@@ -134,11 +134,11 @@ class AddressSpace:
             memory[first - span.start :][: len(data)] = np.frombuffer(data, np.uint8)
 
 
-def _region_of(segment: Segment, target: Target) -> Region:
+def _region_of(segment: Segment, backend: Backend) -> Region:
     low, high = segment.address // PAGE * PAGE, round_up(segment.address + segment.size, PAGE)
     # Tables are often read in whole vectors, and their bounds are unknown, so reads may fill the last page.
     slack = high - segment.address - segment.size
-    owner = lib.OWNER_GLOBALS if segment.writable else target.constants_owner
+    owner = lib.OWNER_GLOBALS if segment.writable else backend.constants_owner
     return Region(
         "segment", segment.name, segment.address, segment.size, low, high, owner, not segment.writable, slack
     )

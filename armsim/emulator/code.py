@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from armsim.aapcs_checker.rules import register_mask
 from armsim.cycle_model.model import cost_index
+from armsim.emulator.backend import Backend, changed_registers
 from armsim.emulator.engine import RETURN_ADDRESS, Engine
 from armsim.emulator.host_simd import host_operation
 from armsim.emulator.libc.services import service_results
-from armsim.emulator.target import Target, changed_registers
 from armsim.isa.instruction import SP, Instruction, Role
 from armsim.isa.packing import pack_instruction
 from armsim.loader.image import PAGE
@@ -18,9 +18,9 @@ COPY_BASE = 0xF0_0000_0000  # a physical address only: the guest cannot name it
 COPY_BYTES = 256 << 20
 
 
-class Code:
-    def __init__(self, target: Target, engine: Engine, table: CData) -> None:
-        self._target, self._image, self._engine, self._table = target, target.image, engine, table
+class GuestCode:
+    def __init__(self, backend: Backend, engine: Engine, table: CData) -> None:
+        self._backend, self._image, self._engine, self._table = backend, backend.image, engine, table
         self._copy = engine.map(COPY_BASE, COPY_BYTES)
         self._pages: dict[tuple[int, bool], int] = {}
         self._copied = 0
@@ -57,30 +57,30 @@ class Code:
             self._engine.forget_pages()
 
     def _patch(self, page: NDArray[np.uint8], on_host: bool) -> None:
-        self._target.patch(page, on_host)
+        self._backend.patch(page, on_host)
 
     def word(self, address: int) -> int | None:
         """The encoding that was loaded at `address`, if that is code."""
-        return self._target.encoding(self._fetch, self._key(address))
+        return self._backend.encoding(self._fetch, self._key(address))
 
     def instruction(self, address: int) -> Instruction | None:
         word = self.word(address)
-        return None if word is None else self._target.decode(word, self._key(address))
+        return None if word is None else self._backend.decode(word, self._key(address))
 
     def site(self, key: int) -> CData | None:
         """The table's entry for `key`, made now if need be; None if that is not code."""
         if key not in self._sites:
-            thumb, target = key & self._target.state_bits, self._target
-            address, encoding = key - thumb, target.encoding(self._fetch, key)
+            thumb, backend = key & self._backend.state_bits, self._backend
+            address, encoding = key - thumb, backend.encoding(self._fetch, key)
             if address != RETURN_ADDRESS and encoding is None:
                 return None
             site = self._sites[key] = ffi.new("Site *", {"address": address, "thumb": thumb})
             if encoding is None:
                 site.flags = lib.SITE_EXIT
-            elif instruction := target.decode(encoding, key):
+            elif instruction := backend.decode(encoding, key):
                 self.instructions[address] = instruction
-                _describe(site, instruction, target)
-                target.describe(site, encoding, instruction)
+                _describe(site, instruction, backend)
+                backend.describe(site, encoding, instruction)
                 self._place(site, address)
             else:
                 site.flags = lib.SITE_INVALID
@@ -89,7 +89,7 @@ class Code:
 
     def _key(self, address: int) -> int:
         """With the state in which the address has run."""
-        other = address | self._target.state_bits
+        other = address | self._backend.state_bits
         return other if other in self._sites else address
 
     def _fetch(self, address: int, size: int) -> int | None:
@@ -102,20 +102,20 @@ class Code:
     def _place(self, site: CData, address: int) -> None:
         image = self._image
         site.unit = image.unit(address) % 2**32  # generated code is in none, which is -1
-        site.results = register_mask(self._target.results)
+        site.results = register_mask(self._backend.results)
         if site.host.kind and (address + 4) % PAGE:
             site.host.row_goes_on = bool(host_operation(self.word(address + 4) or 0))
         if image.is_runtime(address) and not image.is_driver(address):
             site.flags |= lib.SITE_RUNTIME
-            site.results = service_results(image.imports.get(address), self._target)
-        if image.is_public_entry(address) and not self._target.is_compiler_helper(address):
+            site.results = service_results(image.imports.get(address), self._backend)
+        if image.is_public_entry(address) and not self._backend.is_compiler_helper(address):
             site.flags |= lib.SITE_PUBLIC
         if address in image.imports:
             site.flags |= lib.SITE_SERVICE
 
     def _code_in(self, page: int) -> list[tuple[int, bytes | memoryview]]:
         if page == RETURN_ADDRESS:
-            return [(page, self._target.exit_code)]
+            return [(page, self._backend.exit_code)]
         return [
             (start, segment.data[start - segment.address : page + PAGE - segment.address])
             for segment in self._image.segments
@@ -124,7 +124,7 @@ class Code:
         ]
 
 
-def _describe(site: CData, instruction: Instruction, target: Target) -> None:
+def _describe(site: CData, instruction: Instruction, backend: Backend) -> None:
     pack_instruction(instruction, site.instruction)
     site.cost_index = cost_index(instruction)
     memory = instruction.memory
@@ -134,5 +134,5 @@ def _describe(site: CData, instruction: Instruction, target: Target) -> None:
     site.use.reads = register_mask(read.register for read in reads)
     site.use.wide_reads = register_mask(read.register for read in reads if not read.narrow)
     site.use.writes = register_mask(instruction.writes)
-    if any(map(target.standard.may_watch, changed_registers(instruction))):
+    if any(map(backend.standard.may_watch, changed_registers(instruction))):
         site.flags |= lib.SITE_MAY_DAMAGE

@@ -7,9 +7,9 @@ from armsim.calling.layout import Frame
 from armsim.calling.types import round_up
 from armsim.cycle_model.model import CycleModel
 from armsim.emulator.address_space import MARGIN, AddressSpace
-from armsim.emulator.code import Code
+from armsim.emulator.code import GuestCode
 from armsim.emulator.engine import RETURN_ADDRESS
-from armsim.emulator.job import Job, Outcome, register_arguments, stack_arguments
+from armsim.emulator.job import CallJob, Outcome, register_arguments, stack_arguments
 from armsim.emulator.libc.heap import Heap
 from armsim.emulator.libc.services import Services, unresolved
 from armsim.emulator.processor import Processor
@@ -25,15 +25,15 @@ from armsim.tracing.container import TraceWriter
 class Emulator(Processor):
     def __init__(self, image: Image) -> None:
         super().__init__(image)
-        self.code = Code(self.target, self._engine, ffi.addressof(self._hook.sites))
-        self._space = AddressSpace(self.target, self._engine, self._hook.bounds)
-        self._job: Job
+        self.code = GuestCode(self.backend, self._engine, ffi.addressof(self._hook.sites))
+        self._space = AddressSpace(self.backend, self._engine, self._hook.bounds)
+        self._job: CallJob
         self._services: Services
         self._trace: TraceWriter | None
 
     def execute(
         self,
-        job: Job,
+        job: CallJob,
         poison: Poison,
         model: CycleModel | None = None,
         timeline: range = range(0),
@@ -50,8 +50,8 @@ class Emulator(Processor):
         if model:
             model.native.timeline = self.timeline, timeline.start, len(timeline)
         start, sp = self._load_arguments(job, poison)
-        heap = Heap(self._engine, self._space.table, poison, self.target.addresses.heap)
-        self._services = Services(self._engine, hook, heap, self.target)
+        heap = Heap(self._engine, self._space.table, poison, self.backend.addresses.heap)
+        self._services = Services(self._engine, hook, heap, self.backend)
         marks = [(self._entry_site(job.entry), lib.SITE_UNDER_TEST)]
         marks += [(self._entry_site(address), lib.SITE_CALLBACK) for address in job.layout.code_pointers]
         try:
@@ -87,7 +87,7 @@ class Emulator(Processor):
             )
         return site
 
-    def _configure(self, job: Job, poison: Poison, model: CycleModel | None) -> None:
+    def _configure(self, job: CallJob, poison: Poison, model: CycleModel | None) -> None:
         hook = self._hook
         self._set_core(job.features, job.budget, job.vector_length)
         hook.pipeline, hook.costs = (model.native, model.costs) if model else (ffi.NULL, ffi.NULL)
@@ -96,7 +96,7 @@ class Emulator(Processor):
         hook.bounds.strict_alignment = job.strict_alignment
         configure(hook.abi, job.contract, poison)
 
-    def _load_arguments(self, job: Job, poison: Poison) -> tuple[int, int]:
+    def _load_arguments(self, job: CallJob, poison: Poison) -> tuple[int, int]:
         """Set up memory and registers, and return the first pc and sp."""
         layout = job.layout
 
@@ -104,9 +104,9 @@ class Emulator(Processor):
             return register_arguments(frame, poison, job.standard), stack_arguments(frame, poison)
 
         def record(frame: Frame) -> bytes:
-            target = self.image.runtime_address(frame.routine) if frame.routine else job.entry
+            routine = self.image.runtime_address(frame.routine) if frame.routine else job.entry
             second = arguments(frame.second) if frame.second else None
-            return call_record(target, arguments(frame), frame.count, second, self.image.architecture)
+            return call_record(routine, arguments(frame), frame.count, second, self.image.architecture)
 
         if len(layout.frames) == layout.kernel_frame.count == 1:
             start, (registers, stack) = job.entry, arguments(layout.kernel_frame)
@@ -127,13 +127,13 @@ class Emulator(Processor):
         if job.platform.reserves_x18:
             self._engine.write_register(18, self.image.thread_pointer)
         self._engine.write_register(SP, sp)
-        self._engine.write_register(LINK, RETURN_ADDRESS | start & self.target.state_bits)
+        self._engine.write_register(LINK, RETURN_ADDRESS | start & self.backend.state_bits)
         return start, sp
 
-    def _outcome(self, job: Job, sp: int, heap_bytes: int) -> Outcome:
+    def _outcome(self, job: CallJob, sp: int, heap_bytes: int) -> Outcome:
         hook, engine = self._hook, self._engine
         events = copy_array(hook.log.events, "Event", hook.log.count)
-        addresses = self.target.addresses
+        addresses = self.backend.addresses
         overflowed = -addresses.overflow_bytes < engine.read_register(SP) - addresses.stack_base < MARGIN
         stop = self._stop(overflowed)
         if stop:
@@ -176,7 +176,7 @@ class Emulator(Processor):
         return name if name and base % PAGE == 0 else imports.get(base, name)
 
 
-def _without_sve(job: Job) -> Job:
+def _without_sve(job: CallJob) -> CallJob:
     """For a build of Unicorn whose registers are out of reach. An SVE instruction is then unsupported."""
     if job.sve_pcs:
         raise UnsupportedError(

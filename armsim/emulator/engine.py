@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from unicorn.unicorn_py3.unicorn import uclib
 
 from armsim.emulator import host_simd
+from armsim.emulator.backend import Backend
 from armsim.emulator.cpu_state import enable_sve
-from armsim.emulator.target import Target
 from armsim.errors import ArmsimError
 from armsim.isa.instruction import V0
 from armsim.loader.image import PAGE
@@ -25,9 +25,9 @@ TRANSLATION_BUFFER_BYTES = 128 << 20
 
 
 class Engine:
-    def __init__(self, hook: CData, target: Target) -> None:
+    def __init__(self, hook: CData, backend: Backend) -> None:
         self._hook = hook
-        self._unicorn = engine = target.new_engine()
+        self._unicorn = engine = backend.new_engine()
         engine.ctl_set_page_size(PAGE)  # with its default of 1 KiB, its TLB covers too little
         engine.ctl_set_tcg_buffer_size(TRANSLATION_BUFFER_BYTES)
         engine.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
@@ -38,12 +38,12 @@ class Engine:
         registers.engine = ffi.cast("void *", engine._uch.value)
         registers.read = ffi.cast("RegisterCall", _address_of(uclib.uc_reg_read))
         registers.write = ffi.cast("RegisterCall", _address_of(uclib.uc_reg_write))
-        target.prepare(engine, hook)
+        backend.prepare(engine, hook)
         self.forget_pages()
         hook.stop_engine = ffi.cast("int (*)(void *)", _address_of(uclib.uc_emu_stop))
         hook.read_memory = ffi.cast("MemoryCall", _address_of(uclib.uc_mem_read))
-        self._add_hook(unicorn.UC_HOOK_CODE, target.hooks[0])
-        self._add_hook(unicorn.UC_HOOK_TLB_FILL, target.hooks[1])
+        self._add_hook(unicorn.UC_HOOK_CODE, backend.hooks[0])
+        self._add_hook(unicorn.UC_HOOK_TLB_FILL, backend.hooks[1])
         self._fresh = {0: engine.context_save()}  # by vector length
 
     def reset(self, vector_length: int = 0) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from armsim.aapcs_checker.rules import Contract
+from armsim.aapcs_checker.rules import RegisterContract
 from armsim.aapcs_checker.standards import Standard
 from armsim.calling.layout import Frame, Layout
 from armsim.calling.platforms import Platform
@@ -19,7 +19,7 @@ from armsim.memory_checker.regions import Region
 
 
 @dataclass(frozen=True)
-class Job:
+class CallJob:
     """Calls of one function. More than one call goes through the driver."""
 
     entry: int
@@ -35,11 +35,11 @@ class Job:
     progress: Callable[[int], None] | None = None
 
     @cached_property
-    def contract(self) -> Contract:
+    def contract(self) -> RegisterContract:
         frame = self.layout.kernel_frame
         sizes = {n: self.standard.integer_bytes - len(data) for n, data in frame.x.items()}
         sizes |= {V0 + n: self.standard.vector_bytes - len(data) for n, data in frame.v.items()}
-        return Contract(
+        return RegisterContract(
             self.standard,
             arguments=frozenset(sizes) | {P0 + n for n in frame.p},
             narrow_arguments=frozenset(register for register, spare in sizes.items() if spare > 0),

@@ -8,24 +8,24 @@ from numpy.typing import NDArray
 
 from armsim.emulator.a32 import A32
 from armsim.emulator.a64 import A64
-from armsim.emulator.code import Code
+from armsim.emulator.backend import FEATURE_BITS, Backend, feature_mask
+from armsim.emulator.code import GuestCode
 from armsim.emulator.engine import Engine
 from armsim.emulator.libc.services import Fault, Trap
-from armsim.emulator.target import FEATURE_BITS, Target, feature_mask
 from armsim.errors import UnsupportedError
 from armsim.findings.stop import Stop
 from armsim.isa.architecture import Architecture
 from armsim.loader.image import Image
 from armsim.native import CData, copy_array, ffi, lib
 
-TARGETS: dict[Architecture, type[Target]] = {Architecture.A64: A64, Architecture.A32: A32}
+BACKENDS: dict[Architecture, type[Backend]] = {Architecture.A64: A64, Architecture.A32: A32}
 
 
 class Processor:
-    code: Code
+    code: GuestCode
 
     def __init__(self, image: Image) -> None:
-        self.image, self.target = image, TARGETS[image.architecture](image)
+        self.image, self.backend = image, BACKENDS[image.architecture](image)
         self._hook = hook = ffi.new("Hook *")
         # A weak handle, so that the guest's memory is freed with the last reference to the emulator.
         self._handle = hook.python = ffi.new_handle(weakref.ref(self))
@@ -33,8 +33,8 @@ class Processor:
         hook.ask = lib.ask_python
         hook.abi.registers = ffi.addressof(hook.registers)
         hook.abi.log = hook.bounds.log = ffi.addressof(hook.log)
-        hook.bounds.sp_mask = self.target.standard.base_alignment - 1
-        self._engine = Engine(hook, self.target)
+        hook.bounds.sp_mask = self.backend.standard.base_alignment - 1
+        self._engine = Engine(hook, self.backend)
         self._features = frozenset[str]()
         self._interruption: BaseException | None = None
 
@@ -82,7 +82,7 @@ class Processor:
             return Stop("invalid", pc, f"{self.code.word(pc):#010x}")
         if missing := instruction.features - self._features:
             return Stop("missing-feature", pc, " and ".join(sorted(missing)))
-        if instruction.mnemonic == self.target.breakpoint:
+        if instruction.mnemonic == self.backend.breakpoint:
             return Stop("trap", pc, "reaches a breakpoint, as __builtin_trap and failed checks do")
         name, offset = self.image.symbol(pc) or ("", self.image.file_address(pc))
         extension = f" ({', '.join(sorted(instruction.features))})" if instruction.features else ""

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from armsim.emulator.code import Code
+from armsim.emulator.backend import Backend
+from armsim.emulator.code import GuestCode
 from armsim.emulator.engine import Engine
 from armsim.emulator.host_simd import NOP
-from armsim.emulator.target import Target
 from armsim.errors import ArmsimError
 from armsim.linux.interface import Area
 from armsim.loader.formats import open_elf, read_file
@@ -30,13 +30,13 @@ _SERVED = (
 )
 
 
-class ProgramCode(Code):
+class ProgramCode(GuestCode):
     """`flags_of` gives the SITE_* flags that a function's entry should have."""
 
     def __init__(
-        self, target: Target, engine: Engine, table: CData, flags_of: Callable[[FunctionSymbol], int]
+        self, backend: Backend, engine: Engine, table: CData, flags_of: Callable[[FunctionSymbol], int]
     ) -> None:
-        super().__init__(target, engine, table)
+        super().__init__(backend, engine, table)
         self._flags_of = flags_of
         self._entries: dict[int, int] = {}
         self._modules: dict[Path, tuple[int, Module] | None] = {}

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from armsim.aapcs_checker.rules import configure_for_program
 from armsim.calling.platforms import Platform
 from armsim.cycle_model.model import CycleModel
+from armsim.emulator.backend import FEATURE_BITS
 from armsim.emulator.engine import RETURN_ADDRESS
 from armsim.emulator.processor import Processor
-from armsim.emulator.target import FEATURE_BITS
 from armsim.findings.stop import Stop
 from armsim.isa.instruction import LINK, SP
 from armsim.linux.interface import Area, Exited, Killed, Launch
@@ -50,7 +50,7 @@ class ProgramEmulator(Processor):
     def __init__(self, job: ProgramJob) -> None:
         super().__init__(Image([], {}, 0, [], [], set()))
         self._job, hook = job, self._hook
-        self.code = ProgramCode(self.target, self._engine, ffi.addressof(hook.sites), self._flags_of)
+        self.code = ProgramCode(self.backend, self._engine, ffi.addressof(hook.sites), self._flags_of)
         self.model = CycleModel(job.machine)
         self.allocations = Allocations()
         self.table = RegionTable(hook.bounds)

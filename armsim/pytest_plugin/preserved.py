@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from armsim.aapcs_checker.standards import PRESERVED_D, PRESERVED_Q, STANDARDS
-from armsim.emulator.target import changed_registers
+from armsim.emulator.backend import changed_registers
 from armsim.errors import ArmsimError
 from armsim.findings.finding import Finding
 from armsim.isa.architecture import Architecture

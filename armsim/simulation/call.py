@@ -9,7 +9,7 @@ from armsim.calling.prototype import Prototype, parse_prototype
 from armsim.cycle_model.model import CycleModel
 from armsim.emulator.address_space import owner_of_buffer
 from armsim.emulator.emulator import Emulator
-from armsim.emulator.job import Job, Outcome
+from armsim.emulator.job import CallJob, Outcome
 from armsim.files import replacing
 from armsim.findings.context import DiagnosticContext
 from armsim.findings.finding import Finding
@@ -39,11 +39,11 @@ class Call:
         self.emulator, self.name, self.options = emulator, name, options
         if options.vector_length:
             prototype = parse_prototype(prototype.text, options.platform, options.vector_length // 8)
-        self.job = Job(
+        self.job = CallJob(
             entry=entry,
-            layout=lay_out(prototype, calls, options.platform, emulator.target.addresses.data.start),
+            layout=lay_out(prototype, calls, options.platform, emulator.backend.addresses.data.start),
             platform=options.platform,
-            standard=emulator.target.standard,
+            standard=emulator.backend.standard,
             features=frozenset(options.machine.features),
             budget=options.budget or DEFAULT_BUDGET,
             vector_pcs=vector_pcs,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from armsim.aapcs_checker.diagnosis import DESCRIBERS
-from armsim.emulator.job import Job, Outcome
+from armsim.emulator.job import CallJob, Outcome
 from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding, fold
 from armsim.findings.stop import Stop, describe_stop
@@ -17,7 +17,7 @@ def events_of(outcome: Outcome) -> list[Event]:
     return [Event(*fields) for fields in outcome.events.tolist()]
 
 
-def collect_findings(job: Job, outcome: Outcome, context: DiagnosticContext) -> list[Finding]:
+def collect_findings(job: CallJob, outcome: Outcome, context: DiagnosticContext) -> list[Finding]:
     found = [describe_event(event, context, outcome.regions, outcome.stop) for event in events_of(outcome)]
     if outcome.stop:
         found.append(describe_stop(outcome.stop, context))

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from armsim.aapcs_checker.rules import register_mask
+from armsim.emulator.backend import Backend
 from armsim.emulator.engine import Engine
 from armsim.emulator.libc.argument_reader import ArgumentReader, saturated
 from armsim.emulator.libc.float_helpers import HELPERS, Helper
 from armsim.emulator.libc.heap import Heap
-from armsim.emulator.target import Target
 from armsim.errors import ArmsimError
 from armsim.isa.instruction import FLAGS, V0
 from armsim.loader.demangle import demangle
@@ -87,13 +87,13 @@ _INTRINSIC = re.compile(
 _INT, _LONG_LONG = np.dtype("<i4"), np.dtype("<i8")
 
 
-def service_results(name: str | None, target: Target) -> int:
+def service_results(name: str | None, backend: Backend) -> int:
     """The registers in which a runtime routine returns something."""
     function, dtype = _MATH.get(name or "", ("", None))
-    if dtype and function not in _TO_INTEGER and target.hard_float:
+    if dtype and function not in _TO_INTEGER and backend.hard_float:
         return register_mask([V0])
     size = 8 if function.startswith("ll") else dtype.itemsize if dtype else 1
-    return register_mask(range(-(-size // target.standard.integer_bytes)))
+    return register_mask(range(-(-size // backend.standard.integer_bytes)))
 
 
 def unresolved(name: str) -> ArmsimError:
@@ -111,15 +111,15 @@ def unresolved(name: str) -> ArmsimError:
 
 
 class Services:
-    def __init__(self, engine: Engine, hook: CData, heap: Heap, target: Target) -> None:
-        self._engine, self._hook, self._heap, self._target = engine, hook, heap, target
+    def __init__(self, engine: Engine, hook: CData, heap: Heap, backend: Backend) -> None:
+        self._engine, self._hook, self._heap, self._backend = engine, hook, heap, backend
         self.calls: Counter[str] = Counter()
 
     def serve(self, name: str) -> None:
         if name in _TRAPS:
             raise Trap(_TRAPS[name])
         passing = ArgumentReader(
-            self._engine, self._target.standard, self._target.hard_float and name not in HELPERS
+            self._engine, self._backend.standard, self._backend.hard_float and name not in HELPERS
         )
         with np.errstate(all="ignore"):
             if name in _MATH:
@@ -158,7 +158,7 @@ class Services:
             passing.give(result, helper.result)
 
     def _manage_heap(self, name: str, first: int, second: int, third: int) -> int:
-        pointer_bytes = self._target.standard.integer_bytes
+        pointer_bytes = self._backend.standard.integer_bytes
         if name == "malloc" or name in _NEW:
             return self._heap.allocate(first)
         if name in ("aligned_alloc", "memalign"):

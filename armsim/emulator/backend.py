@@ -33,7 +33,7 @@ class AddressMap(NamedTuple):
     overflow_bytes: int  # an sp this far under the stack still counts as an overflow
 
 
-class Target(ABC):
+class Backend(ABC):
     """One for each image. A key is a code address whose `state_bits` say which instruction set runs there."""
 
     standard: Standard
