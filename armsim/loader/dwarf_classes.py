@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from armsim.loader.dwarf_entries import InexpressibleError, children, number, underlying
+from armsim.loader.dwarf_entries import InexpressibleError, children, number, plain_name, underlying
 
 _PASS_BY_REFERENCE, _PASS_BY_VALUE = 4, 5
 _DEFAULTED_IN_CLASS = 1
@@ -30,9 +30,9 @@ def is_non_trivial(record: Any) -> bool:
         is_provided = number(child, "DW_AT_defaulted") != _DEFAULTED_IN_CLASS and not _is_deleted(child)
         if name.startswith(b"~") and is_provided:
             return True
-        if name == record.plain_name and reference and len(parameters) > 1:
+        if name == plain_name(record) and reference and len(parameters) > 1:
             in_doubt = True  # it is a copy constructor if the other parameters have defaults
-        elif name == record.plain_name and reference:
+        elif name == plain_name(record) and reference:
             if is_provided:
                 return True
             copiers.append(child)
@@ -40,7 +40,7 @@ def is_non_trivial(record: Any) -> bool:
     if all(map(_is_deleted, copiers)) and (copiers or assigns_by_move):
         return True
     if in_doubt:
-        name = record.plain_name.decode(errors="replace")
+        name = plain_name(record).decode(errors="replace")
         raise InexpressibleError(f"a class that may or may not have a copy constructor ({name})")
     return False
 

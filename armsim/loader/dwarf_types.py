@@ -17,6 +17,7 @@ from armsim.loader.dwarf_entries import (
     is_from_clang,
     number,
     origins,
+    plain_name,
     type_entry,
     underlying,
 )
@@ -277,4 +278,4 @@ def _scalar(entry: Any) -> _Type:
 
 def _name(entry: Any) -> str:
     """The entry's name as a C identifier; empty if it has none."""
-    return re.sub(r"\W+", "_", entry.plain_name.decode(errors="replace"), flags=re.ASCII)
+    return re.sub(r"\W+", "_", plain_name(entry).decode(errors="replace"), flags=re.ASCII)
