@@ -9,6 +9,7 @@ from armsim.version import __version__
 if TYPE_CHECKING:
     from armsim.calling.buffer import Buffer
     from armsim.findings.finding import Finding
+    from armsim.harness.check.functions import check
     from armsim.harness.running import run
     from armsim.results.run import Run
     from armsim.simulation.program import Function, Program, load
@@ -30,6 +31,7 @@ __all__ = [
     "Run",
     "UnsupportedError",
     "__version__",
+    "check",
     "load",
     "run",
     "sweep",
@@ -46,6 +48,7 @@ _MODULES = {
     "Problem": "workloads.problem",
     "Program": "simulation.program",
     "Run": "results.run",
+    "check": "harness.check.functions",
     "load": "simulation.program",
     "run": "harness.running",
     "sweep": "tuning.sweeping",

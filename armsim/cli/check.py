@@ -13,7 +13,6 @@ from armsim.cli.command import OUTPUT, GuardedCommand
 from armsim.cli.status import Status
 from armsim.errors import ArmsimError, UnsupportedError
 
-UNCONFIRMED = "armsim could only guess the call, and the guess failed: give --proto or --spec"
 NOT_REPEATED = ("function", "size", "shape", "json_path", "sarif", "allow_unchecked")
 
 
@@ -30,62 +29,36 @@ def check_command(
 ) -> Status:
     """Check kernels for correctness, over every tail, padded strides and awkward alignments."""
     from armsim.cli.output import console_beside, is_standard_output, progress_line, write_json
-    from armsim.harness.check.checking import check_kernel
-    from armsim.harness.kernel import Kernel
-    from armsim.harness.request import read_request
-    from armsim.harness.selection import is_glob, select_functions
-    from armsim.harness.spec import blaming_spec
+    from armsim.harness.check.functions import Checker
     from armsim.report import checks
     from armsim.report.sarif import render_sarif, repository_root
-    from armsim.results.run import SCHEMA
+    from armsim.results.checked import Checked, CheckReport
 
-    request, call_options = read_request(given), options.read_call_options(given)
-    ignores = options.read_ignored(given)
-    program = options.load_program(given, request, call_options.machine.core)
-    call_options.fitted_to(program.library)  # a wrong core is the fault of no one function
-    symbols = select_functions(
-        program.library, function, request.tile, request.spec, request.workload, request.layout
-    )
-    alone = len(symbols) == 1 and not is_glob(function or "")
+    checker = Checker(options.invocation(given), function)
     console = console_beside(sarif if is_standard_output(sarif) else json_path)
-    results, runs, unchecked = [], [], {}
-    for symbol in symbols:
-        name = symbol.plain_name
-        try:
-            with blaming_spec(given["spec"]), progress_line() as show:
-                kernel = Kernel(program, symbol, request, call_options)
-                checked = check_kernel(kernel, call_options, ignores=ignores, progress=show)
-                failures = [replace(f, command=_command(symbol.name, f.shape)) for f in checked.failures]
-                checked = replace(checked, failures=failures)
-                if json_path:
-                    runs.append(
-                        kernel.run(kernel.problem(checked.typical_shape), call_options).to_dict()
-                        | checked.to_dict()
-                    )
-        except ArmsimError as error:
-            # What the user said of the one function that they named is theirs to fix.
-            if alone and request != type(request)() and not isinstance(error, UnsupportedError):
-                raise
-            unchecked[name] = str(error)
-            checks.print_unchecked(name, str(error), console)
-            continue
-        results.append(checked)
-        checks.print_checked(checked, console, list_branches=len(symbols) == 1)
-        if checked.guessed and not checked.failed:
-            unchecked[name] = UNCONFIRMED
-    if len(symbols) > 1:
-        checks.print_tally(results, unchecked, console)
-
-    skipped = [{"function": name, "reason": reason} for name, reason in unchecked.items()]
-    write_json(json_path, {"schema": SCHEMA, "runs": runs, "unchecked": skipped})
+    outcomes = []
+    with progress_line() as show:
+        for outcome in checker.results(show, timed=bool(json_path)):
+            show("")
+            if isinstance(outcome, Checked):
+                failures = [replace(f, command=_command(outcome.symbol, f.shape)) for f in outcome.failures]
+                outcome = replace(outcome, failures=failures)
+                checks.print_checked(outcome, console, list_branches=len(checker.symbols) == 1)
+            else:
+                checks.print_unchecked(outcome.function, outcome.reason, console)
+            outcomes.append(outcome)
+    report = CheckReport(outcomes)
+    if len(outcomes) > 1:
+        checks.print_tally(report.results, report.unchecked, console)
+    write_json(json_path, report.to_dict())
     if sarif:
-        found = [(finding, given["files"][0]) for checked in results for finding in checked.findings]
+        found = [(finding, given["files"][0]) for finding in report.findings]
         write_json(sarif, render_sarif(found, repository_root(Path.cwd())))
-    if any(checked.failed for checked in results):
+    if report.errors:
         return Status.FINDING
-    if alone and results and results[0].guessed:
+    if checker.is_single and any(checked.guessed for checked in report.results):
         return Status.BAD_INPUT
-    return Status.UNSUPPORTED if unchecked and not allow_unchecked else Status.CLEAN
+    return Status.UNSUPPORTED if report.unchecked and not allow_unchecked else Status.CLEAN
 
 
 def _command(symbol: str, shape: Mapping[str, int]) -> str:

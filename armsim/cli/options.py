@@ -12,10 +12,8 @@ from armsim.errors import ArmsimError
 
 if TYPE_CHECKING:
     from armsim.findings.ignores import Ignores
-    from armsim.machines.core import Core
-    from armsim.simulation.callee import LoadedLibrary
+    from armsim.harness.invocation import Invocation
     from armsim.simulation.options import Options
-    from armsim.workloads.request import Request
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Given = dict[str, Any]  # a command's options, by name
@@ -134,18 +132,13 @@ def read_call_options(given: Given) -> "Options":
     return read_options(**shared, prefetch=not given["no_prefetch"])
 
 
-def load_program(
-    given: Given, request: "Request | None" = None, core: "Core | None" = None
-) -> "LoadedLibrary":
-    from armsim.harness.spelling import macros, shape_macros
-    from armsim.simulation.callee import LoadedLibrary
-    from armsim.simulation.program import open_files
+def invocation(given: Given) -> "Invocation":
+    """The code, the call and the machine that a command's options describe."""
+    from armsim.harness.invocation import KernelOptions, read_invocation
 
-    defines = (shape_macros(request.tile, request.block) if request else {}) | macros(given["defines"])
     for page in (file for file in given["files"] if given.get("report") and file.suffix == ".html"):
         raise ArmsimError(
             f"--report takes no file name, so leave out {page}. --output DIR says where it goes."
         )
-    return LoadedLibrary(
-        open_files(given["files"], given["raw"], given["cc"], given["cflags"], defines, core)
-    )
+    chosen: Any = {name: given[name] for name in KernelOptions.__annotations__ if name in given}
+    return read_invocation(given["files"], chosen | {"prefetch": not given.get("no_prefetch")})

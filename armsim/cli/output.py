@@ -87,13 +87,15 @@ def instruction_counter(show: Callable[[str], None], warm: bool) -> Callable[[in
 
 @contextmanager
 def progress_line() -> Iterator[Callable[[str], None]]:
-    """A function that shows how far a long job has come, if standard error is a terminal."""
+    """A function that shows how far a long job has come, if standard error is a terminal. "" hides it."""
     console, started = make_console(stderr=True), time.monotonic()
     status = console.status("")
 
     def show(text: str) -> None:
         # rich takes a request for colour, such as Jupyter's, to mean a terminal.
-        if console.file.isatty() and time.monotonic() - started > QUIET_SECONDS:
+        if not text:
+            status.stop()
+        elif console.file.isatty() and time.monotonic() - started > QUIET_SECONDS:
             status.update(Text(text))
             status.start()
 

@@ -22,17 +22,12 @@ from armsim.cli.status import Status
 def run_command(function: str | None, **given: Any) -> Status:
     """Run one kernel: check it, time it and count its cache misses."""
     from armsim.cli.output import console_beside, instruction_counter, present, progress_line
-    from armsim.harness.request import read_request
     from armsim.harness.running import run_kernel
-    from armsim.harness.spec import blaming_spec
 
-    request, call_options = read_request(given), options.read_call_options(given)
-    ignores = options.read_ignored(given)
-    program = options.load_program(given, request, call_options.machine.core)
-    with blaming_spec(given["spec"]), progress_line() as show:
-        watched = replace(call_options, progress=instruction_counter(show, call_options.cache == "warm"))
-        run = run_kernel(program, function, request, watched, ignores)
-
+    invocation = options.invocation(given)
+    with progress_line() as show:
+        counter = instruction_counter(show, invocation.options.cache == "warm")
+        run = run_kernel(replace(invocation, options=replace(invocation.options, progress=counter)), function)
     present(run, given, console_beside(given["json_path"]))
     if run.errors:
         return Status.FINDING

@@ -81,7 +81,7 @@ class Processor:
         if instruction is None:
             return Stop("invalid", pc, f"{self.code.word(pc):#010x}")
         if missing := instruction.features - self._features:
-            return Stop("missing-feature", pc, " and ".join(sorted(missing)))
+            return Stop("missing-feature", pc, features=missing)
         if instruction.mnemonic == self.backend.breakpoint:
             return Stop("trap", pc, "reaches a breakpoint, as __builtin_trap and failed checks do")
         name, offset = self.image.symbol(pc) or ("", self.image.file_address(pc))

@@ -1,43 +1,30 @@
-"""A finding, and the rules that findings belong to."""
+"""A finding, and how repeats of one fault fold into it."""
 
 import dataclasses
 import os
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, cast
 
-Severity = Literal["error", "warning", "note"]
+from armsim.findings.rules import RULES, Severity
 
-RULES = {
-    "callee-saved": "A preserved register differs at return",
-    "stack-pointer": "sp differs at return, or the stack overflowed",
-    "stack-alignment": "sp is misaligned at a call, or as the base of an access",
-    "below-stack": "An access under sp, beyond the platform's red zone",
-    "caller-stack": "A write to the caller's frame",
-    "platform-register": "x18 is written where the platform reserves it",
-    "fp-control": "FPCR or FPSCR controls differ at return",
-    "undefined-value": "Behaviour depends on a scratch register, unspecified bits or unwritten memory",
-    "out-of-bounds": "An access outside a buffer, or in the gaps between its rows",
-    "const-write": "A write to const or read-only memory",
-    "unwritten-output": "Part of an output was never written",
-    "alignment": "An access that faults on hardware",
-    "illegal-instruction": "The chosen core lacks the instruction, or it is no instruction",
-    "bad-jump": "A jump to something that is not code",
-    "budget": "No return within the instruction budget",
-    "wrong-result": "The output differs from the reference",
-    "trap": "brk, abort, a failed assertion or the stack protector",
-}
+_OF_ITS_RULE = cast(Severity, "")
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One fault. `symbol`, `offset`, `file` and `line` place the guilty instruction, where that is known."""
+    """One fault in a kernel, worded like a compiler's error: what is wrong, where, and the fix.
+
+    `message` says what is wrong and `mend` holds the fix. Both are prose for people, and no code may search
+    them. `symbol`, `offset`, `file`, `line` and `instruction` place the guilty instruction, where that is
+    known. `count` is how often the fault happened.
+    """
 
     rule: str
     message: str
     mend: str = ""
-    severity: Severity = "error"
+    severity: Severity = _OF_ITS_RULE
     register: str | None = None
     buffer: str | None = None
     symbol: str | None = None
@@ -49,6 +36,10 @@ class Finding:
     count: int = 1
     # What tells apart faults of one rule on one buffer, such as a read before it and a write after it.
     variant: str = dataclasses.field(default="", compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.severity == _OF_ITS_RULE:
+            object.__setattr__(self, "severity", RULES[self.rule].severity if self.rule in RULES else "error")
 
     def repeated(self, count: int) -> "Finding":
         return dataclasses.replace(self, count=count)
@@ -81,14 +72,9 @@ def short_path(path: str) -> str:
 
 
 def fold_key(finding: Finding) -> object:
-    """What two findings share if they are one fault.
-
-    It names no instruction, since an unrolled loop, or the paths for different tails, repeat one fault at
-    many. A spent budget names no function either, since it can run out in any that the loop calls.
-    """
-    symbol = None if finding.rule == "budget" else finding.symbol
-    is_note = finding.severity == "note"
-    return finding.rule, is_note, finding.register, finding.buffer, symbol, finding.variant
+    """What two findings share if they are one fault, within a run or across the shapes of a check."""
+    fields = (getattr(finding, name) for name in RULES[finding.rule].folds_by)
+    return finding.rule, finding.severity == "note", *fields
 
 
 def fold(findings: Iterable[Finding]) -> list[Finding]:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.files import read_text
-from armsim.findings.finding import RULES, Finding
+from armsim.findings.finding import Finding
+from armsim.findings.rules import rule_named
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,4 @@ def _configured(project: Path) -> list[str]:
 
 def _pattern(text: str, origin: str) -> tuple[str, str]:
     rule, _, glob = (part.strip() for part in text.partition(":"))
-    if rule.lower() not in RULES:
-        hint = did_you_mean(rule, RULES) or f" The rules are {', '.join(RULES)}."
-        raise ArmsimError(f"{origin}: {rule!r} is not a rule.{hint}")
-    return rule.lower(), glob or "*"
+    return rule_named(rule.lower(), origin).name, glob or "*"

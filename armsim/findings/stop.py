@@ -11,7 +11,8 @@ from armsim.isa.instruction import LINK, Branch
 class Stop(NamedTuple):
     reason: Literal["fault", "overflow", "trap", "budget", "bad-jump", "invalid", "missing-feature"]
     pc: int
-    detail: str = ""
+    detail: str = ""  # words for the message, such as the address that was jumped to
+    features: frozenset[str] = frozenset()  # those that the instruction needs and the core lacks
 
 
 def describe_stop(stop: Stop, context: DiagnosticContext) -> Finding | None:
@@ -33,29 +34,31 @@ def describe_stop(stop: Stop, context: DiagnosticContext) -> Finding | None:
     elif stop.reason == "invalid":
         fix = f"The code may have run into data, or past a missing {context.terms.returning}."
         finding = Finding("illegal-instruction", f"{function} reaches {detail}, which is no instruction", fix)
-    elif "privileged" in detail:
+    elif "privileged" in stop.features:
         fix = "A user-mode program gets SIGILL here."
         finding = Finding("illegal-instruction", f"{function} uses a privileged instruction", fix)
     else:
-        finding = _missing_feature(detail, context)
+        finding = _missing_feature(stop.features, context)
     return context.blame(finding, stop.pc)
 
 
-def _missing_feature(needed: str, context: DiagnosticContext) -> Finding:
-    if "neon32" in needed and context.image.attributes.vectors_are_mve:
-        needed = "mve"
+def _missing_feature(features: frozenset[str], context: DiagnosticContext) -> Finding:
+    # MVE reuses some of NEON's encodings, so only the object's attributes can say which was meant.
+    if "neon32" in features and context.image.attributes.vectors_are_mve:
+        features = frozenset({"mve"})
+    needed = " and ".join(sorted(features))
     fix = f"Choose a core that has {needed}, or test for it at run time and keep a fallback."
-    if "mve" in needed or "armv8.1-m" in needed:
-        what = "MVE" if "mve" in needed else "Armv8.1-M"
+    if features & {"mve", "armv8.1-m"}:
+        what = "MVE" if "mve" in features else "Armv8.1-M"
         fix = f"armsim does not emulate {what}. Build for Cortex-M4 or M7, whose code uses the DSP extension."
-    elif "neon32" in needed or "arm-state" in needed:
+    elif features & {"neon32", "arm-state"}:
         fix = (
             "No Cortex-M has NEON or the Arm state. Choose a Cortex-A core, "
             "or build for this one with -mthumb and its -mcpu."
         )
     lacking = context.core
-    if all(feature in context.omitted_by for feature in needed.split(" and ")):
-        lacking = f"the {context.core} of {context.omitted_by[needed.split()[0]]}"
+    if features <= context.omitted_by.keys():
+        lacking = f"the {context.core} of {context.omitted_by[min(features)]}"
         fix = f"This chip leaves {needed} out. Test for it at run time and keep a fallback."
     message = f"{context.function} uses an instruction that needs {needed}, which {lacking} lacks"
     return Finding("illegal-instruction", message, fix)

@@ -5,6 +5,7 @@ import shlex
 from dataclasses import replace
 
 from armsim.findings.finding import Finding
+from armsim.findings.rules import RULES
 from armsim.harness.kernel import Kernel
 from armsim.results.run import Run
 from armsim.shapes import Shape
@@ -12,21 +13,8 @@ from armsim.simulation.options import Options
 from armsim.workloads.inferred.micro_prototype import USUAL_PROTOTYPE
 from armsim.workloads.inferred.plain_layer import PlainLayer
 
-# No choice of arguments excuses these.
-ABI_RULES = frozenset(
-    {
-        "callee-saved",
-        "stack-pointer",
-        "stack-alignment",
-        "below-stack",
-        "platform-register",
-        "fp-control",
-        "illegal-instruction",
-    }
-)
 
-
-def is_telling(kernel: Kernel, shape: Shape) -> bool:
+def rules_out_other_layouts(kernel: Kernel, shape: Shape) -> bool:
     """Whether a right result here rules out other layouts, which agree where sides are 1 or equal."""
     if kernel.convention.workload == "gemm":
         return min(shape.values()) > 1 and len(set(shape.values())) == len(shape)
@@ -47,11 +35,11 @@ def settle_guess(kernel: Kernel, run: Run, options: Options) -> Run:
         return run
     if is_confirmed(kernel, options):
         return replace(run, workload_result=replace(run.workload_result, guessed=False))
-    return replace(run, findings=[doubted(finding, kernel) for finding in run.findings])
+    return replace(run, findings=[with_doubt(finding, kernel) for finding in run.findings])
 
 
-def doubted(finding: Finding, kernel: Kernel) -> Finding:
-    if finding.rule in ABI_RULES or finding.severity != "error":
+def with_doubt(finding: Finding, kernel: Kernel) -> Finding:
+    if RULES[finding.rule].stands_under_guess or finding.severity != "error":
         return finding
     prototype = shlex.quote(re.sub(r"\s+", " ", kernel.convention.prototype).rstrip("; "))
     workload = f" --workload {kernel.convention.workload}" * isinstance(kernel.convention, PlainLayer)

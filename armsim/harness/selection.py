@@ -9,6 +9,7 @@ from armsim.loader.library import FunctionSymbol, Library
 from armsim.shapes import Tile
 from armsim.workloads.catalogue import workload_in_name, workloads_meant
 from armsim.workloads.convention import Convention
+from armsim.workloads.request import Request
 from armsim.workloads.packing import tiles_in_name
 
 LISTED = 12
@@ -50,33 +51,21 @@ def find_function(library: Library, name: str) -> FunctionSymbol:
     return library.find(int(name, 0) if re.fullmatch(r"0[xX][0-9a-fA-F]+|0|[1-9]\d*", name) else name)
 
 
-def select_functions(
-    library: Library,
-    glob: str | None,
-    tile: Tile | None,
-    spec: Convention | None,
-    workload: str | None = None,
-    layout: str | None = None,
-) -> list[FunctionSymbol]:
+def select_functions(library: Library, glob: str | None, request: Request) -> list[FunctionSymbol]:
     """Every function that a glob matches; with none, every global one, or those that carry the tile."""
     if glob and not is_glob(glob):
         return [find_function(library, glob)]
     if not glob:
-        return _candidates(library, tile, spec, workload, layout)
+        return _candidates(library, request)
     found = [symbol for symbol in callable_functions(library) if matches(symbol, glob)]
     if not found:
         raise ArmsimError(f"no function of {library.title} matches {glob!r}. `armsim list` shows them.")
     return sorted(found, key=lambda symbol: symbol.name)
 
 
-def choose_function(
-    library: Library,
-    tile: Tile | None,
-    spec: Convention | None,
-    workload: str | None = None,
-    layout: str | None = None,
-) -> FunctionSymbol:
-    candidates = _candidates(library, tile, spec, workload, layout)
+def choose_function(library: Library, request: Request) -> FunctionSymbol:
+    """The one function that the request can mean. If there are several, the user has to choose."""
+    candidates, tile = _candidates(library, request), request.tile
     if len(candidates) == 1:
         return candidates[0]
     narrowed = ""
@@ -89,9 +78,9 @@ def choose_function(
     )
 
 
-def _candidates(
-    library: Library, tile: Tile | None, spec: Convention | None, workload: str | None, layout: str | None
-) -> list[FunctionSymbol]:
+def _candidates(library: Library, request: Request) -> list[FunctionSymbol]:
+    """The functions whose names fit the spec, workload, layout and tile, preferring global ones."""
+    tile, spec, workload, layout = request.tile, request.spec, request.workload, request.layout
     functions = callable_functions(library)
     if spec and spec.symbols:
         functions = [symbol for symbol in functions if spec.matches(symbol.plain_name)]

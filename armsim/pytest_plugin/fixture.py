@@ -10,7 +10,7 @@ import pytest
 
 from armsim.calling.buffer import CodePointer
 from armsim.errors import ArmsimError, did_you_mean
-from armsim.findings.finding import RULES
+from armsim.findings.rules import rule_named
 from armsim.findings.ignores import Ignores, read_ignores
 from armsim.machines.machine import Name, select_machine
 from armsim.pytest_plugin.costs import explain_cycles, explain_misses
@@ -77,7 +77,8 @@ class Arm:
     def _ignoring(self, given: tuple[str, ...]) -> Ignores:
         if given not in self._ignores:
             patterns = [*given, *split_names(marked(self._test, "ignore"))]
-            _require_rules("ignore", [pattern.partition(":")[0].strip().lower() for pattern in patterns])
+            for pattern in patterns:
+                plainly(rule_named, pattern.partition(":")[0].strip().lower(), "ignore")
             self._ignores[given] = plainly(read_ignores, patterns, self._test.path.parent)
         return self._ignores[given]
 
@@ -122,8 +123,7 @@ class CheckedFunction(CodePointer):
         options: Any,
         find_undefined: bool,
     ) -> Run:
-        arm, expected = self._arm, split_names(expect)
-        _require_rules("expect", expected)
+        arm, expected = self._arm, [plainly(rule_named, name, "expect").name for name in split_names(expect)]
         ignores = arm._ignoring((*self._ignore, *split_names(ignore)))
         arm._calls += 1
         chosen = plainly(read_options_on, self._core, options)
@@ -142,13 +142,6 @@ class CheckedFunction(CodePointer):
 
     def __repr__(self) -> str:
         return f"<Function {self.name}>"
-
-
-def _require_rules(option: str, rules: list[str]) -> None:
-    for rule in rules:
-        if rule not in RULES:
-            hint = did_you_mean(rule, RULES) or f" The rules are {', '.join(RULES)}."
-            raise ArmsimError(f"{option}: {rule!r} is not a rule.{hint}")
 
 
 def _require_return(run: object) -> None:

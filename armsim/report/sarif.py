@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from armsim.findings.finding import RULES, Finding
+from armsim.findings.finding import Finding
+from armsim.findings.rules import RULES
 from armsim.version import __version__
 
 _ROOT = "SRCROOT"
@@ -21,7 +22,7 @@ def repository_root(folder: Path) -> Path:
 def render_sarif(results: Sequence[tuple[Finding, Path]], root: Path) -> dict[str, Any]:
     """Each finding comes with its input file, which is its location if it has no source line."""
     root = root.resolve()
-    rules = [_rule(rule, text) for rule, text in RULES.items()]
+    rules = [_rule(rule.name, rule.summary) for rule in RULES.values()]
     run = {
         "tool": {"driver": {"name": "armsim", "version": __version__, "rules": rules}},
         "originalUriBaseIds": {_ROOT: {"uri": root.as_uri().removesuffix("/") + "/"}},

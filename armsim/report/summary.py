@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Literal, NamedTuple
 
 from armsim.findings.finding import short_path
+from armsim.findings.rules import RULES
 from armsim.loader.demangle import demangle
 from armsim.report.text import count, figure, percent
 from armsim.results.loops import Loop
@@ -31,8 +32,9 @@ def verdict(run: Run) -> Verdict:
     severities = Counter(finding.severity for finding in run.findings)
     found = ", ".join(count(number, severity) for severity, number in severities.items())
     if not run.completed:
-        is_illegal = any(finding.rule == "illegal-instruction" for finding in run.findings)
-        guessed = run.workload_result and run.workload_result.guessed and not is_illegal
+        rules = [RULES[finding.rule] for finding in run.findings]
+        is_certain = any(rule.stops_run and rule.stands_under_guess for rule in rules)
+        guessed = run.workload_result and run.workload_result.guessed and not is_certain
         doubt = ", perhaps from a wrong guess at the call" if guessed else ""
         return Verdict("FAIL", f"did not return{doubt}" + (f"; {found}" if found else ""))
     if run.verified is False:

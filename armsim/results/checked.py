@@ -1,10 +1,13 @@
-"""The result of checking one kernel over many shapes."""
+"""The results of checking kernels over many shapes."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
 from armsim.findings.finding import Finding
+from armsim.results.run import SCHEMA, Run
+
+UNCONFIRMED = "armsim could only guess the call, and the guess failed: give --proto or --spec"
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,10 @@ class Alignment(NamedTuple):
 
 @dataclass(frozen=True)
 class Checked:
+    """What checking one function showed. Each fault is listed once, however many shapes had it."""
+
     function: str
+    symbol: str  # as the file spells it, which differs in C++
     failures: list[Failure]
     shapes: int
     shapes_left: int  # not tried, because so many had failed
@@ -49,6 +55,7 @@ class Checked:
     typical_shape: Mapping[str, int]  # that of the first failure, or else the last tried
     ignored: int
     alignments: Mapping[str, Alignment]  # by buffer
+    run: Run | None = None  # a timed run on `typical_shape`, if one was asked for
 
     @property
     def findings(self) -> list[Finding]:
@@ -65,6 +72,7 @@ class Checked:
             for failure in self.failures
         ]
         return {
+            **(self.run.to_dict() if self.run else {}),
             **{
                 key: getattr(self, key)
                 for key in ("function", "verified", "completed", "guessed", "shapes", "ignored")
@@ -73,3 +81,53 @@ class Checked:
             "alignment_bytes": {name: each.needed for name, each in self.alignments.items()},
             "missed_branches": [asdict(branch) for branch in self.missed_branches],
         }
+
+
+class Unchecked(NamedTuple):
+    """A function that armsim could not call, or could not run."""
+
+    function: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    """What `armsim.check` returns. It is true only if every function was checked and none has an error."""
+
+    outcomes: list[Checked | Unchecked]  # one for each function, in the order of checking
+
+    @property
+    def results(self) -> list[Checked]:
+        return [each for each in self.outcomes if isinstance(each, Checked)]
+
+    @property
+    def unchecked(self) -> dict[str, str]:
+        """Why each function that has no verdict has none. A call that was only guessed gives none."""
+        return {
+            each.function: each.reason if isinstance(each, Unchecked) else UNCONFIRMED
+            for each in self.outcomes
+            if isinstance(each, Unchecked) or (each.guessed and not each.failed)
+        }
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for each in self.results for finding in each.findings]
+
+    @property
+    def errors(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "error"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.errors and not self.unchecked
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        problems = [*map(str, self.errors), *(f"{name}: {why}" for name, why in self.unchecked.items())]
+        return "\n".join([f"<CheckReport {len(self.outcomes)} checked, passed={self.passed}>", *problems])
+
+    def to_dict(self) -> dict[str, Any]:
+        unchecked = [{"function": name, "reason": reason} for name, reason in self.unchecked.items()]
+        return {"schema": SCHEMA, "runs": [each.to_dict() for each in self.results], "unchecked": unchecked}

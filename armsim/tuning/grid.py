@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any, TypeVar
 
 from armsim.errors import ArmsimError
-from armsim.harness import notation, spelling
+from armsim.harness import notation
 from armsim.shapes import Blocking, Tile
 
 MAX_POINTS = 10_000
@@ -50,7 +50,7 @@ def cross(given: Mapping[str, Any]) -> list[Point]:
     sizes = _axis(given, "size", lambda text: tuple(notation.parse_size(text).items()))
     shapes = [shape for each in _values(given.get("shape")) for shape in _shapes(each)]
     flags = [_flags(each) for each in _values(given.get("cflags"))]
-    macros = {name: _words(values) for name, values in spelling.macros(given.get("defines")).items()}
+    macros = {name: _words(values) for name, values in notation.parse_macros(given.get("defines")).items()}
     axes: list[list[Any]] = [
         sizes or [()],
         shapes or [()],
@@ -89,14 +89,18 @@ def _words(value: Any) -> list[str]:
     return list(dict.fromkeys(filter(None, words)))
 
 
-def _axis(given: Mapping[str, Any], name: str, parse: Callable[[str], T]) -> list[Any]:
+def _axis(given: Mapping[str, Any], name: str, parse: Callable[[Any], T]) -> list[Any]:
     value = given.get(name)
     values = _values(value)
     # (8, 8) is one tile and (64, 64, 32) one size, but [64, 128] is two cubes.
     whole = name in ("tile", "block") or (name == "size" and isinstance(value, tuple))
     if whole and values and all(isinstance(each, Integral) for each in values):
         values = [values]
-    words = _words([os.fspath(v) if isinstance(v, os.PathLike) else spelling.factors(v) for v in values])
+    words = [
+        word
+        for each in values
+        for word in (_words(os.fspath(each)) if isinstance(each, str | os.PathLike) else [each])
+    ]
     if not words and value is not None and not (isinstance(value, tuple) and not value):
         raise ArmsimError(f"--{name} has no values: give one or more, or leave it out")
     return list(dict.fromkeys(map(parse, words)))

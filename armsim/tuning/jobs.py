@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from armsim.disk_cache import digest
+from armsim.findings.ignores import Ignores
 from armsim.version import __version__
+from armsim.workloads.request import Request
 
 PACKAGE = Path(__file__).parent.parent
 # {"run": Run.to_dict()} or {"kernels": [...]}; or {"status": ..., "error": message}, and "transient" if
@@ -24,9 +26,9 @@ class Job:
     spec: str | None
     machine: str
     function: str | None
-    request: Mapping[str, Any]  # as `read_request` takes it
+    request: Request  # without its spec, which the worker loads
     options: Mapping[str, Any]  # of the call, apart from the machine
-    ignores: tuple[tuple[str, str], ...]
+    ignores: Ignores
     is_survey: bool = False  # It asks which functions there are, and runs none.
 
     @property

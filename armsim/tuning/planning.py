@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 from armsim.errors import ArmsimError
 from armsim.files import read_text
 from armsim.findings.ignores import read_ignores
-from armsim.harness import notation, spelling
+from armsim.harness import notation
+from armsim.harness.request import read_request
 from armsim.loader.formats import read_file
 from armsim.loader.toolchain.subprocesses import stop_compilers
 from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
     from armsim.tuning.worker import Bench
 
 MACHINE_OPTIONS = ("l1d", "l2", "l3", "prefetch")
+REQUEST_OPTIONS = ("workload", "dtype", "proto", "settings", "spec", "place", "slack")
 CALL_OPTIONS = ("platform", "cache", "budget", "vector_length", "strict_alignment")
 _COMPILER_SETTINGS = ("ARMSIM_CC", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 Recipe = tuple[
@@ -39,12 +41,12 @@ class Planner:
     def __init__(self, given: Mapping[str, Any], points: Sequence[Point], use_cache: bool) -> None:
         self.assets = Assets()
         self._given, self._points = given, points
-        self._paths, self._raw = spelling.paths(given["files"]), bool(given.get("raw"))
+        self._paths, self._raw = notation.parse_paths(given["files"]), bool(given.get("raw"))
         self._check_files()
         self._unused = set() if self._raw else self._unused_macros()
-        self._request = _shared_request(given)
+        self._request = read_request({name: given.get(name) for name in REQUEST_OPTIONS}, load=False)
         self._options = {name: given[name] for name in CALL_OPTIONS if given.get(name) is not None}
-        self._ignores = read_ignores(spelling.pairs(given.get("ignore")), Path.cwd()).patterns
+        self._ignores = read_ignores(notation.as_texts(given.get("ignore")), Path.cwd())
         self._spec, is_cacheable = self._add_spec(given.get("spec"))
         self.cache = AnswerCache(use_cache and is_cacheable)
         self._caches = {name: given[name] for name in MACHINE_OPTIONS if name in given}
@@ -101,7 +103,7 @@ class Planner:
     def _recipe(self, point: Point) -> Recipe:
         if not has_sources(self._paths, self._raw):
             return "", (), None
-        macros = spelling.shape_macros(point.tile, point.block)
+        macros = notation.shape_macros(point.tile, point.block)
         # Points that differ only in unused macros share a build. Flags and other macros can hide a use.
         if not point.cflags and all(value.isdecimal() for _, value in point.defines):
             macros = {name: size for name, size in macros.items() if name not in self._unused}
@@ -160,8 +162,9 @@ class Planner:
         return self._surveys[job.key]
 
     def _job(self, point: Point, code: str) -> Job:
-        request = self._request | {key: point.to_dict()[key] for key in ("tile", "block", "layout")}
-        request["shape"] = spelling.pairs(dict(point.shape))
+        request = replace(
+            self._request, tile=point.tile, block=point.block, layout=point.layout, shape=dict(point.shape)
+        )
         machine = self._machine_names[point.core, point.board]
         return Job(code, self._spec, machine, point.function, request, self._options, self._ignores)
 
@@ -191,20 +194,8 @@ class Planner:
                 ) from None
             # Its functions may use anything in the user's session.
             return self.assets.add((None, pickled), [pickled]), False
-        (path,) = spelling.paths([spec])
+        (path,) = notation.parse_paths([spec])
         text = read_text(path)
         return self.assets.add((str(path), text), [ascii(path).encode(), text.encode()]), is_self_contained(
             text
         )
-
-
-def _shared_request(given: Mapping[str, Any]) -> dict[str, Any]:
-    dtype = spelling.dtype_name(given.get("dtype"))
-    return {
-        "workload": given.get("workload"),
-        "dtype": dtype and notation.parse_dtype(dtype),
-        "proto": given.get("proto"),
-        "settings": spelling.pairs(given.get("settings")),
-        "place": spelling.pairs(given.get("place")),
-        "slack": spelling.pairs(given.get("slack")),
-    }

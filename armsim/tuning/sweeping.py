@@ -5,18 +5,18 @@ from contextlib import closing
 from typing import Any
 
 from armsim.errors import ArmsimError, did_you_mean
-from armsim.harness.spelling import File
+from armsim.harness.notation import File
 from armsim.tuning.cluster import ClusterError, run_on_cluster
 from armsim.tuning.grid import cross
 from armsim.tuning.jobs import Answer, Job, failure
 from armsim.tuning.local import local_cores, run_locally
-from armsim.tuning.planning import CALL_OPTIONS, MACHINE_OPTIONS, Planner
+from armsim.tuning.planning import CALL_OPTIONS, MACHINE_OPTIONS, REQUEST_OPTIONS, Planner
 from armsim.tuning.ranking import Sweep, judge, rank
 
 MAX_JOBS = 1024
 _NOT_RUN = failure("not run")
 _CROSSED = ("tile", "block", "size", "shape", "layout", "core", "board", "cflags", "defines")
-_SHARED = ("workload", "dtype", "proto", "settings", "spec", "place", "slack", "ignore", "raw", "cc")
+_SHARED = (*REQUEST_OPTIONS, "ignore", "raw", "cc")
 _OPTIONS = (*_CROSSED, *_SHARED, *MACHINE_OPTIONS, *CALL_OPTIONS)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from armsim.cli.main import main
-from armsim.findings.finding import RULES
+from armsim.findings.rules import RULES
 from tests.support import KERNELS, ROOT
 
 GALLERY = {re.match(r"// ([\w-]+):", path.read_text())[1]: path for path in KERNELS.glob("bugs/*.S")}

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+import armsim
 from armsim.shapes import Tile
 from armsim.workloads.tails import tile_tails
 from tests.cli.support import PLAIN, STORE, gemm
@@ -204,3 +205,17 @@ def test_a_softmax_must_find_a_negative_maximum(cli, start, status):
         for (int i = 0; i < n; i++) y[i] /= sum;
     }}"""
     assert cli("check", cli.c(source), "--shape", "n=5").status == status
+
+
+def test_check_from_python_gives_the_results_of_the_command(cli):
+    source = cli.c(gemm("gemm_good") + gemm("gemm_bad", columns="N + 1") + "void other(char **names) {}")
+    report = armsim.check(source, size=(3, 4, 5), proto=None)
+    listed = cli("check", source, "--size", "3x4x5", "--json", "-").json
+    assert not report and list(report.unchecked) == ["other"]
+    assert report.to_dict()["unchecked"] == listed["unchecked"]
+    assert [each.message for each in report.findings] == [
+        each["message"] for run in listed["runs"] for each in run["findings"]
+    ]
+    assert armsim.check(source, "*good", size="3x4x5").passed
+    with pytest.raises(armsim.ArmsimError, match="Did you mean size"):
+        armsim.check(source, sise=4)

@@ -15,7 +15,7 @@ from armsim import pytest_plugin
 from armsim.calling.platforms import PLATFORMS
 from armsim.cli import main
 from armsim.cli.status import Status
-from armsim.findings.finding import RULES
+from armsim.findings.rules import RULES
 from armsim.isa.classes import CLASSES
 from armsim.machines.machine import built_in
 from armsim.pytest_plugin import fixture
@@ -43,6 +43,9 @@ ATTRIBUTES = {
     "Run.loops[].bound": "kind text",
     "Run.advice[]": "topic cycles cause remedy buffer",
     "Finding": "rule severity message mend register buffer count symbol offset file line instruction label",
+    "CheckReport": "passed results unchecked findings errors to_dict",
+    "CheckReport.results[]": "function verified failed findings failures shapes",
+    "CheckReport.results[].failures[]": "finding shape placement",
     "Buffer": "array name align offset slack output",
     "Problem": "shape tile symbol settings inputs vector_length pointer_bytes call",
 }
@@ -57,7 +60,7 @@ def promises():
 
 def _python():
     yield from (f"python armsim.{name}" for name in armsim.__all__)
-    for name in ("load", "run", "sweep", "Buffer", "Binding", "Convention", "MicroKernel"):
+    for name in ("check", "load", "run", "sweep", "Buffer", "Binding", "Convention", "MicroKernel"):
         yield from _parameters(f"python armsim.{name}", getattr(armsim, name))
     methods = {
         armsim.Program: ["function"],
@@ -73,7 +76,11 @@ def _python():
     yield from (f"python MicroKernel.arguments gets .{name}" for name in TileCall._fields)
 
     run = armsim.run(CLOBBER, size=16, core="cortex-a53")
+    report = armsim.check(CLOBBER, size=4)
     samples = {
+        "CheckReport": report,
+        "CheckReport.results[]": report.results[0],
+        "CheckReport.results[].failures[]": report.results[0].failures[0],
         "Run": run,
         "Run.caches[]": run.caches["L1D"],
         "Run.buffers[]": run.buffers["A"],

@@ -3,7 +3,8 @@ from pathlib import Path
 
 from sarif.loader import load_sarif_file
 
-from armsim.findings.finding import RULES, Finding
+from armsim.findings.finding import Finding
+from armsim.findings.rules import RULES
 from armsim.report.sarif import render_sarif, repository_root
 
 

@@ -11,7 +11,7 @@ from armsim.findings.ignores import NOTHING_IGNORED, Ignores
 from armsim.harness.check.accumulation import AccumulationCheck
 from armsim.harness.check.alignment import Alignments
 from armsim.harness.check.coverage import Coverage
-from armsim.harness.guesses import doubted, is_confirmed, is_telling
+from armsim.harness.guesses import with_doubt, is_confirmed, rules_out_other_layouts
 from armsim.harness.kernel import Kernel
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.checked import Alignment, Checked, Failure, MissedBranch
@@ -71,10 +71,11 @@ def check_kernel(
 
     guessed = kernel.guessed and not trials.confirmed and not is_confirmed(kernel, options)
     if guessed:
-        failures = [replace(failure, finding=doubted(failure.finding, kernel)) for failure in failures]
+        failures = [replace(failure, finding=with_doubt(failure.finding, kernel)) for failure in failures]
     failures.sort(key=lambda failure: (failure.finding.severity != "error", _size(failure.shape)))
     return Checked(
         function=kernel.name,
+        symbol=kernel.symbol.name,
         failures=failures,
         shapes=tried,
         shapes_left=len(shapes) - tried,
@@ -123,7 +124,7 @@ class _Trials:
         if self._kernel.guessed and _is_empty(shape):
             return self._record([_if_empty_is_allowed(finding) for finding in findings], shape, placement)
         self.right += verdict.verified is True
-        self.confirmed |= verdict.verified is True and is_telling(self._kernel, shape)
+        self.confirmed |= verdict.verified is True and rules_out_other_layouts(self._kernel, shape)
         self.wrong += verdict.verified is False
         self.completed &= outcome.stop is None
         return self._record(findings, shape, placement)
