@@ -11,7 +11,6 @@ import click
 from armsim.cli import options
 from armsim.cli.command import OUTPUT, GuardedCommand
 from armsim.cli.status import Status
-from armsim.errors import ArmsimError, UnsupportedError
 
 NOT_REPEATED = ("function", "size", "shape", "json_path", "sarif", "allow_unchecked")
 

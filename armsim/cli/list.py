@@ -21,10 +21,10 @@ def list_command(function: str, json_path: Path | None, **given: Any) -> None:
     """Show the functions in a file, with the architecture features that each uses."""
     from armsim.cli.output import console_beside, is_standard_output, write_json
     from armsim.harness.notation import parse_macros
-    from armsim.simulation.program import open_files
     from armsim.harness.selection import matches
     from armsim.report.listing import print_functions
     from armsim.results.run import SCHEMA
+    from armsim.simulation.program import open_files
 
     macros = parse_macros(given["defines"])
     library = open_files(given["files"], given["raw"], given["cc"], given["cflags"], macros, None)

@@ -1,3 +1,5 @@
+"""The exit statuses of the command line. docs/commands.md lists them."""
+
 from enum import IntEnum
 
 

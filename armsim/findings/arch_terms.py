@@ -9,6 +9,8 @@ from armsim.isa.instruction import FRAME_POINTER, SP
 
 @dataclass(frozen=True)
 class ArchTerms:
+    """The register names and sentences of advice that differ between AArch64 and AArch32."""
+
     link: str
     returning: str  # the usual return instruction
     fp_control: str

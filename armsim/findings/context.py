@@ -15,7 +15,7 @@ STUB_BYTES = 24  # of a PLT stub, with branch protection
 
 
 class Event(NamedTuple):
-    """See events.h."""
+    """One raw fact that a C checker logged. events.h says what the fields hold for each kind."""
 
     pc: int
     caller: int
@@ -28,6 +28,12 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class DiagnosticContext:
+    """What is needed to word a finding and to place it in the user's code.
+
+    The C checkers log only addresses and numbers. This gives them meaning: the symbols and source lines of
+    the image, the instructions that ran, and the names of the function, core and platform.
+    """
+
     function: str
     core: str
     platform: str

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from armsim.errors import ArmsimError, did_you_mean
+from armsim.errors import ArmsimError
 from armsim.files import read_text
 from armsim.findings.finding import Finding
 from armsim.findings.rules import rule_named
@@ -14,6 +14,8 @@ from armsim.findings.rules import rule_named
 
 @dataclass(frozen=True)
 class Ignores:
+    """The patterns of --ignore and of pyproject.toml. They hide findings, and change nothing in the run."""
+
     patterns: tuple[tuple[str, str], ...] = ()  # rule, and a glob of symbols
 
     def kept(self, findings: Iterable[Finding], function: str) -> list[Finding]:

@@ -28,7 +28,9 @@ class Rule:
 _ROWS = (
     Rule("callee-saved", "A preserved register differs at return", stands_under_guess=True),
     Rule("stack-pointer", "sp differs at return, or the stack overflowed", stands_under_guess=True),
-    Rule("stack-alignment", "sp is misaligned at a call, or as the base of an access", stands_under_guess=True),
+    Rule(
+        "stack-alignment", "sp is misaligned at a call, or as the base of an access", stands_under_guess=True
+    ),
     Rule("below-stack", "An access under sp, beyond the platform's red zone", stands_under_guess=True),
     Rule("caller-stack", "A write to the caller's frame"),
     Rule("platform-register", "x18 is written where the platform reserves it", stands_under_guess=True),

@@ -9,6 +9,8 @@ from armsim.isa.instruction import LINK, Branch
 
 
 class Stop(NamedTuple):
+    """Why a run ended before its function returned, and at which instruction."""
+
     reason: Literal["fault", "overflow", "trap", "budget", "bad-jump", "invalid", "missing-feature"]
     pc: int
     detail: str = ""  # words for the message, such as the address that was jumped to
@@ -16,7 +18,7 @@ class Stop(NamedTuple):
 
 
 def describe_stop(stop: Stop, context: DiagnosticContext) -> Finding | None:
-    """None for a fault, which has an event of its own."""
+    """The finding for a stop. None for a memory fault, which the bounds checker has already logged."""
     function, detail = context.function, stop.detail
     if stop.reason == "fault":
         return None

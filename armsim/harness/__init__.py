@@ -1,1 +1,1 @@
-"""Works out how to call a kernel from its name and debug information, runs it, and judges the result."""
+"""Chooses the function that the user means, runs it through its convention, and judges the result."""

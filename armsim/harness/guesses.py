@@ -1,4 +1,9 @@
-"""A call that armsim only guessed must not be blamed on the kernel."""
+"""Keeps a call that armsim only guessed from being blamed on the kernel.
+
+Without --proto, --spec or a library's convention, armsim has to guess what a function computes and how its
+arrays are laid out. A right result on a suitable shape confirms the guess. Until then, any finding that a
+wrong guess could explain is only a warning.
+"""
 
 import re
 import shlex
@@ -15,7 +20,11 @@ from armsim.workloads.inferred.plain_layer import PlainLayer
 
 
 def rules_out_other_layouts(kernel: Kernel, shape: Shape) -> bool:
-    """Whether a right result here rules out other layouts, which agree where sides are 1 or equal."""
+    """Whether a right result on this shape confirms the guess.
+
+    Where two sides are equal or one is 1, a transposed layout or another order of parameters gives the same
+    result, so it confirms nothing.
+    """
     if kernel.convention.workload == "gemm":
         return min(shape.values()) > 1 and len(set(shape.values())) == len(shape)
     return all(shape[name] > 1 or kernel.default_shape[name] == 1 for name in shape.keys() & {"c", "k"})
@@ -39,6 +48,7 @@ def settle_guess(kernel: Kernel, run: Run, options: Options) -> Run:
 
 
 def with_doubt(finding: Finding, kernel: Kernel) -> Finding:
+    """The finding as a warning that says how to settle the call, unless no wrong guess could explain it."""
     if RULES[finding.rule].stands_under_guess or finding.severity != "error":
         return finding
     prototype = shlex.quote(re.sub(r"\s+", " ", kernel.convention.prototype).rstrip("; "))

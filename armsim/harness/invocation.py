@@ -1,9 +1,9 @@
 """Turns the options of `run` or `check` into typed records, for the command line and for Python alike."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.ignores import Ignores, read_ignores
@@ -53,7 +53,9 @@ def read_invocation(files: File | Sequence[File], given: KernelOptions) -> Invoc
     """Options are checked before the files are opened, since compiling them can take seconds."""
     known = KernelOptions.__annotations__
     for name in sorted(given.keys() - known.keys()):
-        raise ArmsimError(f"{name} is not an option: choose from {', '.join(known)}.{did_you_mean(name, known)}")
+        raise ArmsimError(
+            f"{name} is not an option: choose from {', '.join(known)}.{did_you_mean(name, known)}"
+        )
     request = read_request(given)
     of_the_call: Any = {name: value for name, value in given.items() if name in CallOptions.__annotations__}
     options = read_options(**of_the_call)

@@ -29,7 +29,7 @@ from armsim.workloads.micro_kernel import MicroKernel
 from armsim.workloads.packing import tile_in_name, tiles_in_name
 from armsim.workloads.problem import DTYPES, Problem
 from armsim.workloads.request import Request
-from armsim.workloads.verification import Verdict, verify
+from armsim.workloads.verification import Verification, verify
 
 MIN_BUDGET = 10**6
 INSTRUCTIONS_PER_OPERATION = 100
@@ -37,6 +37,14 @@ PROBE_DEPTH = 16
 
 
 class Kernel:
+    """A function together with the convention by which it is called.
+
+    Making one settles everything that does not depend on the problem's shape: the convention, whether that
+    was only guessed, the workload and the tile. It raises ArmsimError if the request does not suit the
+    function. After that, `problem` makes the inputs for a shape, `prepare` turns them into a call, and
+    `verdict` compares the call's output with the reference. `run` does the last two with timing.
+    """
+
     def __init__(
         self, loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
     ) -> None:
@@ -70,6 +78,7 @@ class Kernel:
         return {name: int(value) for name, value in asked.items()}
 
     def problem(self, shape: Shape, **variation: Any) -> Problem:
+        """The inputs for one shape. `variation` sets other fields of the Problem, such as `padding`."""
         variation["settings"] = {
             **variation.get("settings", {}),
             **self._block_settings(),
@@ -89,17 +98,19 @@ class Kernel:
         )
 
     def probe(self, shape: Shape) -> Problem:
-        """A problem of armsim's choosing, for which a stride that suits the user's shape may be too short."""
+        """A problem on a shape of armsim's choosing, for which strides from --set may be too short."""
         problem = self.problem({**self.default_shape, **shape})
         problem.settings = {name: value for name, value in problem.settings.items() if name not in STRIDES}
         return problem
 
-    def trial(self, problem: Problem, options: Options) -> Verdict:
+    def trial(self, problem: Problem, options: Options) -> Verification:
+        """Run a problem once, untimed, only to learn whether its result is right."""
         call, binding = self.prepare(problem, replace(options, budget=None))
         outcome = call.run_plainly()
         return self.verdict(outcome.stop is None, problem, binding, outcome.value)
 
     def prepare(self, problem: Problem, options: Options) -> tuple[Call, Binding]:
+        """Have the convention place the problem's buffers, and give the call a budget that suits its work."""
         if not self.convention.legal(problem):
             limits = self.convention.limits or "choose another shape"
             raise ArmsimError(f"{self.name} does not take {format_shape(problem.shape)}: {limits}")
@@ -131,17 +142,19 @@ class Kernel:
         call, binding = self.prepare(problem, options)
         return self.judged(call.run(), problem, binding)
 
-    def verdict(self, completed: bool, problem: Problem, binding: Binding, value: object) -> Verdict:
+    def verdict(self, completed: bool, problem: Problem, binding: Binding, value: object) -> Verification:
+        """Compare what a call returned and wrote with the reference."""
         if completed and binding.status not in (None, value):
             text = f"returns the status {value}, not {binding.status}"
-            return Verdict(False, text, Finding("wrong-result", f"{self.name} {text}"))
+            return Verification(False, text, Finding("wrong-result", f"{self.name} {text}"))
         if completed:
             return verify(self.name, self.convention, problem, binding)
-        return Verdict(
+        return Verification(
             False if self.workload or self.convention.reference else None, "none: the call did not return"
         )
 
     def judged(self, run: Run, problem: Problem, binding: Binding) -> Run:
+        """The run, with the comparison of its result and a description of the problem added."""
         verdict = self.verdict(run.completed, problem, binding, run.value)
         workload_result = WorkloadResult(
             workload=self.workload.name if self.workload else None,
@@ -178,6 +191,7 @@ class Kernel:
         return bind_micro_kernel(micro, problem, block)
 
     def _call_other(self, options: Options, name: str, prototype: str, *arguments: object) -> object:
+        """`Problem.call`: run another function of the library for a convention, such as a packing routine."""
         call = self._others.callee(name, prototype).prepare([arguments], replace(options, progress=None))
         outcome = call.emulator.execute(call.job, Poison(ZERO))
         if outcome.stop:
@@ -187,7 +201,10 @@ class Kernel:
         return outcome.value
 
     def _adds_to_c(self, micro: MicroKernel, options: Options) -> bool:
-        """Whether one tile comes out nearer to C + A B than to A B. Its faults are left for the real run."""
+        """Whether a micro-kernel adds its product to C or stores it, judged by which is nearer on one tile.
+
+        Any faults in this call are ignored, since the real run will report them.
+        """
         assert self.tile and self.workload
         problem = self.problem({"m": self.tile.mr, "n": self.tile.nr, "k": PROBE_DEPTH})
         binding = bind_micro_kernel(replace(micro, accumulates=True), problem)
@@ -204,7 +221,10 @@ class Kernel:
         return math.prod(-(-side // part) for side, part in zip(self.tile, self.request.block, strict=False))
 
     def _block_settings(self) -> dict[str, int]:
-        """What --block gives to a whole-matrix kernel. A library's `nc` and `kc` mean something else."""
+        """The values that --block gives to parameters named mc, nc and kc.
+
+        In a library's own convention those names mean something else, so there it gives none.
+        """
         block, convention = self.request.block, self.convention
         if not block or convention.micro or (convention.symbols and not self.request.spec):
             return {}
@@ -219,6 +239,7 @@ class Kernel:
         return [f"--block {block} only defined MC, NC and KC, which the source files do not mention."]
 
     def _settle_tile(self) -> Tile | None:
+        """The tile from --tile, the convention or the function's name. Raises if they disagree."""
         asked, built = self.request.tile, self.convention.tile_of(self.name, self.vector_length)
         # Some libraries name a tile columns first.
         if built and asked in tiles_in_name(self.name):

@@ -142,7 +142,7 @@ def _factors(value: object) -> list[int]:
         is_digits = isinstance(part, str) and re.fullmatch(r"[0-9]{1,12}", part.strip())
         if not is_digits and (not isinstance(part, Integral) or isinstance(part, bool)):
             return []
-        factors.append(int(part))
+        factors.append(int(str(part)))
     return factors if all(0 <= factor < MAX_FACTOR for factor in factors) else []
 
 

@@ -6,11 +6,9 @@ from fnmatch import fnmatchcase
 
 from armsim.errors import ArmsimError
 from armsim.loader.library import FunctionSymbol, Library
-from armsim.shapes import Tile
 from armsim.workloads.catalogue import workload_in_name, workloads_meant
-from armsim.workloads.convention import Convention
-from armsim.workloads.request import Request
 from armsim.workloads.packing import tiles_in_name
+from armsim.workloads.request import Request
 
 LISTED = 12
 _CLONE = re.compile(r"\.(constprop|isra|part|cold|lto_priv|localalias|llvm)\b")
@@ -27,7 +25,11 @@ def matches(symbol: FunctionSymbol, glob: str) -> bool:
 
 
 def matcher(globs: Sequence[str]) -> Callable[[FunctionSymbol], bool] | None:
-    """A test for the functions that match, and for their clones; a cold part is jumped into, not called."""
+    """A test for the functions that match any of the globs, or None if there are no globs.
+
+    A compiler's clone, such as f.isra.0, matches as f does. The cold part f.cold does not, since it is jumped
+    into and not called.
+    """
 
     def is_match(symbol: FunctionSymbol) -> bool:
         source_name = symbol.name.partition(".")[0]
@@ -101,7 +103,7 @@ def _candidates(library: Library, request: Request) -> list[FunctionSymbol]:
 
 
 def _preferring(symbols: list[FunctionSymbol], fits: Callable[[str], bool]) -> list[FunctionSymbol]:
-    """Those whose names fit, unless that would leave only local helpers in place of a global function."""
+    """The symbols whose names fit, unless none does, or only local helpers do where some symbol is global."""
     fitting = [symbol for symbol in symbols if fits(symbol.plain_name)]
     keeps_globals = any(each.is_global for each in fitting) == any(each.is_global for each in symbols)
     return fitting if fitting and keeps_globals else symbols

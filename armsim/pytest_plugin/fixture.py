@@ -9,9 +9,9 @@ from weakref import WeakValueDictionary
 import pytest
 
 from armsim.calling.buffer import CodePointer
-from armsim.errors import ArmsimError, did_you_mean
-from armsim.findings.rules import rule_named
+from armsim.errors import ArmsimError
 from armsim.findings.ignores import Ignores, read_ignores
+from armsim.findings.rules import rule_named
 from armsim.machines.machine import Name, select_machine
 from armsim.pytest_plugin.costs import explain_cycles, explain_misses
 from armsim.pytest_plugin.failure import fail, plainly
@@ -88,6 +88,8 @@ class Arm:
 
 
 class CheckedProgram:
+    """What `arm.load` returns: a Program whose functions fail the test on an error finding."""
+
     def __init__(self, arm: Arm, loaded: LoadedLibrary, core: Name | None, ignore: list[str]) -> None:
         self._arm, self._loaded, self._core, self._ignore = arm, loaded, core, ignore
 

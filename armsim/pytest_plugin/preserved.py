@@ -59,7 +59,11 @@ def read_registers(names: Sequence[str], architecture: Architecture) -> list[tup
 
 
 def changes(run: Run, registers: list[tuple[str, int]], *, vector_pcs: bool) -> Iterator[Finding]:
-    """What the ABI preserves was compared at return. Of the rest, only the writes are known."""
+    """A finding for each named register that the run did not preserve.
+
+    The ABI checker has compared the callee-saved registers at return. For any other register, only the
+    instructions that ran are known, so any write counts.
+    """
     standard = STANDARDS[run.architecture]
     for name, register in registers:
         number = register - V0

@@ -41,6 +41,13 @@ def configure(config: pytest.Config) -> None:
 
 
 class Baselines:
+    """The plug-in object behind --armsim-save and --armsim-compare.
+
+    Under xdist there is one in each process. A worker compares each call as it is made, and attaches the
+    figures to the test's report. Only the controller, which receives all reports, writes the file and the
+    summary.
+    """
+
     def __init__(self, config: pytest.Config) -> None:
         self._root = project_root(config)
         self.save, self.compare = _file(config, "save", self._root), _file(config, "compare", self._root)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from armsim.report import sweeps
 from armsim.report.html import _environment
-from armsim.tuning.ranking import Contest, RankedPoint, Sweep
+from armsim.tuning.ranking import RankedPoint, Ranking, Sweep
 
 
 class Grid(NamedTuple):
@@ -22,13 +22,13 @@ def render_sweep(sweep: Sweep) -> str:
     )
 
 
-def _grid(contest: Contest) -> Grid | None:
+def _grid(ranking: Ranking) -> Grid | None:
     """Tile by block. Where one of those is not swept, whatever else is takes its place."""
-    labelled = [(sweeps.labels(entry), entry) for entry in contest.entries]
+    labelled = [(sweeps.labels(entry), entry) for entry in ranking.entries]
     varied = [key for key in labelled[0][0] if len({labels[key] for labels, _ in labelled}) > 1]
     if "tile" in varied:
         varied = [key for key in varied if key != "function"]
-    if not varied or not contest.winner:
+    if not varied or not ranking.winner:
         return None
     down, across = [*sorted(varied, key=lambda key: key == "function"), ""][:2]
     cells: dict[tuple[str, str], RankedPoint] = {}

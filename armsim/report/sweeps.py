@@ -11,14 +11,14 @@ from rich.text import Text
 from armsim.isa.architecture import Architecture
 from armsim.report.layout import Lines, print_sections, table
 from armsim.report.text import count, duration, figure, percent, printable
-from armsim.tuning.ranking import Contest, RankedPoint, Sweep, shape_text
+from armsim.tuning.ranking import RankedPoint, Ranking, Sweep, shape_text
 
 FIGURES = ("cycles", "time", "rate", "of peak", "vs best")
 _FORMULA_MARKS = ("=", "+", "-", "@")
 
 
 def print_sweep(sweep: Sweep, console: Console) -> None:
-    print_sections([*map(_contest_lines, sweep.contests), iter([Text(tally(sweep))])], console)
+    print_sections([*map(_contest_lines, sweep.rankings), iter([Text(tally(sweep))])], console)
 
 
 def render_csv(sweep: Sweep) -> str:
@@ -36,8 +36,8 @@ def tally(sweep: Sweep) -> str:
     return f"{count(len(sweep.entries), 'point')}: {parts}{cached}"
 
 
-def title(contest: Contest) -> str:
-    first = contest.entries[0]
+def title(ranking: Ranking) -> str:
+    first = ranking.entries[0]
     run, given = first.run, first.point.core or first.point.board or ""
     problem = " ".join(filter(None, (run.get("workload"), run.get("dtype"), shape_text(run["shape"]))))
     file = f", {given}" if given.endswith(".toml") else ""
@@ -76,18 +76,18 @@ def figures(entry: RankedPoint) -> list[str]:
     ]
 
 
-def _contest_lines(contest: Contest) -> Lines:
-    yield Text(printable(title(contest)), "bold")
-    columns, ranked = label_columns(contest.entries), [entry for entry in contest.entries if entry.rank]
+def _contest_lines(ranking: Ranking) -> Lines:
+    yield Text(printable(title(ranking)), "bold")
+    columns, ranked = label_columns(ranking.entries), [entry for entry in ranking.entries if entry.rank]
     rows = [[str(entry.rank), *map(labels(entry).__getitem__, columns), *figures(entry)] for entry in ranked]
     lines = table(["rank", *columns, *FIGURES], rows, left=range(1, len(columns) + 1))
     # A reason has a line of its own, so that a long one does not break up the table.
     for line, entry in zip(lines, [None, *ranked], strict=False):
-        line.stylize("green" if entry is contest.winner else "")
+        line.stylize("green" if entry is ranking.winner else "")
         yield line
         if entry and entry.reason:
             yield Text(f"        {printable(entry.reason)}", "dim")
-    for entry in contest.entries[len(ranked) :]:
+    for entry in ranking.entries[len(ranked) :]:
         named = labels(entry)
         name = " ".join(
             f"{key}={named[key]}" if key[0] == "-" else named[key] for key in columns if named[key]

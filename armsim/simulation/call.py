@@ -25,6 +25,13 @@ from armsim.tracing.container import Description, TraceWriter
 
 
 class Call:
+    """A function's arguments placed in guest memory, ready to be run any number of times.
+
+    Every execution starts from the same state, so running it again with other poison, or with the models on,
+    changes nothing else. The user's own arrays are written only by `deliver`, which `run` and `run_plainly`
+    end with.
+    """
+
     def __init__(
         self,
         emulator: Emulator,
@@ -71,7 +78,7 @@ class Call:
         return run
 
     def run_plainly(self) -> Outcome:
-        """Untimed, and with no poison, so that a fault such as an unzeroed accumulator spoils no output."""
+        """Run untimed, with zeros for poison, so that an uncleared accumulator spoils no output."""
         outcome = self.emulator.execute(self.job, Poison(ZERO))
         self.deliver(outcome)
         return outcome
@@ -79,6 +86,7 @@ class Call:
     def _measured(
         self, poison: Poison, timeline: range = range(0), trace: TraceWriter | None = None
     ) -> tuple[Run, Outcome]:
+        """Run through the cycle and cache models. A warm run goes twice, and counts only the second time."""
         model = CycleModel(self.options.machine)
         outcome = self.emulator.execute(self.job, poison, model, timeline, trace)
         if self.options.cache == "warm" and not outcome.stop:
@@ -97,6 +105,7 @@ class Call:
         return run, outcome
 
     def deliver(self, outcome: Outcome) -> None:
+        """Copy what the kernel wrote from guest memory to the user's arrays."""
         for block, memory in zip(self.job.layout.blocks, outcome.memory, strict=True):
             block.copy_out(memory)
 
@@ -118,6 +127,7 @@ class Call:
         return collect_findings(self.job, outcome, self.context(outcome))
 
     def _record(self, outcome: Outcome, model: CycleModel) -> Run:
+        """Gather the emulator's and the models' counters into an immutable Run."""
         emulator, options = self.emulator, self.options
         memory = model.memory.counts()
         buffers = [

@@ -42,6 +42,12 @@ class CallOptions(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Options:
+    """How to run a call: on which machine and platform, and within what budget. All of it has been checked.
+
+    The default core depends on what the code was built for, which is not known yet when options are read.
+    `fitted_to` settles that.
+    """
+
     machine: Machine
     platform: Platform
     cache: str
@@ -68,6 +74,7 @@ class Options:
 
 
 def default_core(attributes: Attributes) -> str:
+    """The core to run code on if the user names none."""
     return fitting_core(attributes.profile, attributes.cpu, needs_fpv5=attributes.fpu.startswith("FPv5"))
 
 

@@ -1,6 +1,8 @@
-"""Finds reliance on undefined values, by running a call again with other poison.
+"""Finds reliance on undefined values, by running a call again with other values in their place.
 
-If the results differ, the poison is put into ever smaller sets of places until the guilty ones are left.
+Poison is what armsim puts wherever a caller guarantees nothing: in scratch registers, above narrow arguments,
+and in padding and unwritten memory. A correct kernel behaves the same under any poison. If this one does not,
+a binary search puts poison into ever fewer places, until only those that matter are left.
 """
 
 import hashlib
@@ -26,14 +28,17 @@ _POISON_READS = {lib.EVENT_POISON_READ, lib.EVENT_UNWRITTEN_READ, lib.EVENT_SLAC
 
 
 class Examination(NamedTuple):
-    """`outcome` is the emulator's latest, under `poison`: zero, if the kernel cannot stand any other."""
+    """The findings of the reruns, and the emulator's last outcome, which was made under `poison`.
+
+    That poison is zero if the kernel relies on undefined values, so that its other faults can still be seen.
+    """
 
     poison: Poison
     outcome: Outcome
     undefined: list[Finding]
 
     def merged_with(self, findings: Sequence[Finding]) -> list[Finding]:
-        """Leave out whatever another finding already explains."""
+        """Add the findings of an ordinary run, and leave out whatever another finding already explains."""
         outside = {
             finding.buffer
             for finding in findings
@@ -76,6 +81,8 @@ def examine(call: Call) -> Examination:
 
 
 class _Trial:
+    """Reruns one call, and tells whether a caller could see a difference from its run with no poison."""
+
     def __init__(self, call: Call) -> None:
         self._call = call
         self.outcome = call.emulator.execute(call.job, Poison(ZERO))
@@ -90,7 +97,7 @@ class _Trial:
     def narrow(
         self, pattern: int, sources: Sequence[Source], context: frozenset[Source]
     ) -> Iterator[tuple[Source, Poison]]:
-        """Each culprit among `sources`, which are known to matter when `context` is poisoned too."""
+        """Find each of `sources` that matters, given that together they do when `context` is poisoned too."""
         if len(sources) == 1:
             yield sources[0], Poison(pattern, context | {sources[0]})
             return
@@ -128,6 +135,7 @@ class _Trial:
 
 
 def _sources(call: Call) -> list[Source]:
+    """Every place in which this call can be given poison."""
     layout = call.job.layout
     return [
         *(Source("argument", place) for place in layout.kernel_frame.names),

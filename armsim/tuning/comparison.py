@@ -37,6 +37,8 @@ _FORM = {
 
 @dataclass(frozen=True)
 class Change:
+    """One figure of the old run and of the new."""
+
     name: str
     old: int | None  # None: that run has no such thing
     new: int | None
@@ -55,6 +57,8 @@ class Change:
 
 @dataclass(frozen=True)
 class Comparison:
+    """How a new run differs from an old one. It can fail only if the user gave a `limit`."""
+
     functions: tuple[str, str]
     cycles: Change
     instructions: Change
@@ -110,6 +114,7 @@ def read_run(path: Path) -> RunData:
 
 
 def _misfits(value: Any, form: Any, key: str) -> Iterator[str]:
+    """The keys at which a JSON value lacks the structure that `form` describes."""
     fits = isinstance(value, type(form) if isinstance(form, dict | list) else form)
     if not fits:
         yield key
@@ -175,7 +180,11 @@ def _buffer_misses(run: RunData) -> dict[str, int]:
 
 
 def _loop_changes(old: RunData, new: RunData) -> list[Change]:
-    """Offsets shift with any edit, and lines with most, so loops are paired within a symbol in two rounds."""
+    """Pair the loops of two runs, and give the change in each.
+
+    Offsets shift with any edit, and lines with most. So the loops of a function are paired in order if there
+    are as many as before, and otherwise first by line and then by cost.
+    """
     before, after = _loops_by_symbol(old), _loops_by_symbol(new)
     changes = []
     for symbol in {**before, **after}:

@@ -21,6 +21,8 @@ Dimensions = tuple[tuple[str, float], ...]
 
 @dataclass(frozen=True)
 class Point:
+    """One combination of the values of a sweep's options. None means that the option was not given."""
+
     function: str | None
     tile: Tile | None
     block: Blocking | None
@@ -90,6 +92,7 @@ def _words(value: Any) -> list[str]:
 
 
 def _axis(given: Mapping[str, Any], name: str, parse: Callable[[Any], T]) -> list[Any]:
+    """The distinct values of one option, parsed. Empty if the option was not given."""
     value = given.get(name)
     values = _values(value)
     # (8, 8) is one tile and (64, 64, 32) one size, but [64, 128] is two cubes.

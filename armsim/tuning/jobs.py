@@ -20,7 +20,11 @@ Answer = dict[str, Any]
 
 @dataclass(frozen=True)
 class Job:
-    """Large things that many jobs share go by their names in `Assets`."""
+    """One point of a sweep, complete enough to run on a host that has none of the user's files.
+
+    `code`, `spec` and `machine` are names in `Assets`, since they are large and many jobs share them. Each
+    name is a digest of the content, so two jobs with the same `key` must give the same answer.
+    """
 
     code: str
     spec: str | None
@@ -51,11 +55,12 @@ class Assets(dict[str, bytes]):
 
 
 def failure(message: str, status: str = "error", transient: bool = False) -> Answer:
+    """The answer of a job that gave no run. A `transient` failure is not cached, since it may not recur."""
     return {"status": status, "error": message, "transient": transient}
 
 
 @cache
 def fingerprint() -> str:
-    """armsim's version, with its code and built-in machines, which a checkout changes under one version."""
+    """armsim's version and a digest of its code and machines, which a checkout may have edited."""
     files = sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".toml", ".txt"))
     return f"{__version__}+{digest(path.read_bytes() for path in files)[:12]}"

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from armsim.errors import ArmsimError
 from armsim.files import read_text
-from armsim.findings.ignores import read_ignores
+from armsim.findings.ignores import NOTHING_IGNORED, read_ignores
 from armsim.harness import notation
 from armsim.harness.request import read_request
 from armsim.loader.formats import read_file
@@ -24,19 +24,25 @@ from armsim.tuning.jobs import Answer, Assets, Job, failure
 from armsim.tuning.sizes import common_shape
 
 if TYPE_CHECKING:
-    from armsim.tuning.worker import Bench
+    from armsim.tuning.worker import JobRunner
 
 MACHINE_OPTIONS = ("l1d", "l2", "l3", "prefetch")
 REQUEST_OPTIONS = ("workload", "dtype", "proto", "settings", "spec", "place", "slack")
 CALL_OPTIONS = ("platform", "cache", "budget", "vector_length", "strict_alignment")
 _COMPILER_SETTINGS = ("ARMSIM_CC", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
-Recipe = tuple[
+BuildOptions = tuple[
     str, tuple[tuple[str, Any], ...], str | None
 ]  # compiler flags, macros, and a microcontroller's -mcpu
 
 
 class Planner:
-    """What is wrong with the whole sweep raises. What is wrong with one point becomes its answer."""
+    """Turns a sweep's points into jobs.
+
+    It compiles each distinct build once, and then surveys it: that is, it asks which functions each glob or
+    tile stands for, and what their default sizes are. Rival kernels get one common size. Bad input that
+    spoils the whole sweep raises ArmsimError, whereas what is wrong with one point becomes that point's
+    answer.
+    """
 
     def __init__(self, given: Mapping[str, Any], points: Sequence[Point], use_cache: bool) -> None:
         self.assets = Assets()
@@ -54,14 +60,14 @@ class Planner:
         self._machine_names: dict[tuple[Any, Any], str] = {}
         for point in points:
             self._add_machine(point)
-        self._bench: Bench | None = None
+        self._runner: JobRunner | None = None
         self._surveys: dict[str, Answer] = {}
 
     def plan(self, threads: int, progress: Callable[[str], None]) -> dict[Point, Job | Answer]:
         codes = self._build(threads, progress)
         found: list[tuple[Point, dict[str, Any]]] = []
         for point in self._points:
-            code = codes[self._recipe(point)]
+            code = codes[self._build_options(point)]
             answer = self._survey(point, code) if isinstance(code, str) else code
             found += [(point, kernel) for kernel in answer.get("kernels", [answer])]
             limit_points(len(found))
@@ -83,7 +89,7 @@ class Planner:
                 point.shape
             )
             point = replace(point, function=kernel["function"], shape=tuple(shape.items()))
-            code = str(codes[self._recipe(point)])
+            code = str(codes[self._build_options(point)])
             if point.core is None and point.board is None and kernel["core"] != DEFAULT_CORE:
                 point = replace(point, core=kernel["core"])
                 self._add_machine(point)
@@ -100,7 +106,7 @@ class Planner:
                 "--cflags and -D apply only to source files. Pass the source, or leave them out."
             )
 
-    def _recipe(self, point: Point) -> Recipe:
+    def _build_options(self, point: Point) -> BuildOptions:
         if not has_sources(self._paths, self._raw):
             return "", (), None
         macros = notation.shape_macros(point.tile, point.block)
@@ -115,31 +121,34 @@ class Planner:
         )
 
     def _unused_macros(self) -> set[str]:
+        """The macros of --tile and --block that no source can use, and so that force no new build."""
         if self._given.get("cc") or any(map(os.environ.get, _COMPILER_SETTINGS)):
             return set()
         return {name for name in ("MR", "NR", "MC", "NC", "KC") if not may_use(self._paths, name)}
 
-    def _build(self, threads: int, progress: Callable[[str], None]) -> dict[Recipe, str | Answer]:
-        recipes = dict.fromkeys(map(self._recipe, self._points))
-        codes: dict[Recipe, str | Answer] = {}
+    def _build(self, threads: int, progress: Callable[[str], None]) -> dict[BuildOptions, str | Answer]:
+        wanted = dict.fromkeys(map(self._build_options, self._points))
+        codes: dict[BuildOptions, str | Answer] = {}
         pool, cc = ThreadPoolExecutor(threads), self._given.get("cc")
         try:
             builds = {
-                r: pool.submit(build, self._paths, self._raw, cc, r[0], dict(r[1]), r[2]) for r in recipes
+                r: pool.submit(build, self._paths, self._raw, cc, r[0], dict(r[1]), r[2]) for r in wanted
             }
-            for recipe, future in builds.items():
-                progress(f"compiling: {len(codes)} of {len(recipes)}")
+            for build_options, future in builds.items():
+                progress(f"compiling: {len(codes)} of {len(wanted)}")
                 try:
                     code = future.result()
                 except ArmsimError as error:
-                    codes[recipe] = failure(str(error))
+                    codes[build_options] = failure(str(error))
                     continue
                 if any(b".dwo\0" in data for _, data in code.files):  # No key covers split DWARF's files.
                     self.cache.enabled = False
                 names = repr(
                     (code.paths, code.raw, code.words, code.hard_float, [name for name, _ in code.files])
                 )
-                codes[recipe] = self.assets.add(code, [names.encode(), *(data for _, data in code.files)])
+                codes[build_options] = self.assets.add(
+                    code, [names.encode(), *(data for _, data in code.files)]
+                )
         except KeyboardInterrupt:
             pool.shutdown(wait=False, cancel_futures=True)
             stop_compilers()
@@ -149,14 +158,14 @@ class Planner:
         return codes
 
     def _survey(self, point: Point, code: str) -> Answer:
-        job = replace(self._job(point, code), ignores=(), is_survey=True)
+        job = replace(self._job(point, code), ignores=NOTHING_IGNORED, is_survey=True)
         if job.key not in self._surveys:
             answer = self.cache.load(job)
             if answer is None:
-                from armsim.tuning.worker import Bench
+                from armsim.tuning.worker import JobRunner
 
-                self._bench = self._bench or Bench(self.assets)
-                answer = self._bench.survey(job)
+                self._runner = self._runner or JobRunner(self.assets)
+                answer = self._runner.survey(job)
                 self.cache.store(job, answer)
             self._surveys[job.key] = answer
         return self._surveys[job.key]

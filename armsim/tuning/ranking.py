@@ -17,6 +17,8 @@ _STALLS = ("issue", "dependency", "pipe", "frontend", "branch", "memory")
 
 @dataclass(frozen=True)
 class RankedPoint:
+    """A point with its outcome. Only a point whose status is ok gets a rank, so a wrong kernel cannot win."""
+
     point: Point
     run: dict[str, Any]  # Run.to_dict(), or what is known of a point that did not run
     status: str  # ok, wrong, finding, unconfirmed, unsupported or error
@@ -56,7 +58,7 @@ class RankedPoint:
 
 
 @dataclass(frozen=True)
-class Contest:
+class Ranking:
     """The points that solve one problem on one machine: fastest first, then those that cannot win."""
 
     entries: list[RankedPoint]
@@ -68,13 +70,15 @@ class Contest:
 
 @dataclass(frozen=True)
 class Sweep:
-    contests: list[Contest]
+    """A finished sweep: one ranking for each problem on each machine."""
+
+    rankings: list[Ranking]
     cached: int  # points that were not run again
     cut_short: str = ""  # why some points were never run, if the cluster was lost
 
     @property
     def entries(self) -> list[RankedPoint]:
-        return [entry for contest in self.contests for entry in contest.entries]
+        return [entry for ranking in self.rankings for entry in ranking.entries]
 
     def rows(self) -> list[dict[str, Any]]:
         return [entry.row() for entry in self.entries]
@@ -90,6 +94,7 @@ def shape_text(shape: dict[str, int] | None) -> str:
 
 
 def judge(point: Point, answer: Answer, core: str, board: str) -> RankedPoint:
+    """Give a point its status, from the same facts that decide the exit status of `armsim run`."""
     if "error" in answer:
         known = {key: point.to_dict()[key] for key in ("function", "tile", "block", "layout", "shape")}
         unknown = dict.fromkeys(("cycles", "instructions", "verified"))
@@ -116,7 +121,8 @@ def judge(point: Point, answer: Answer, core: str, board: str) -> RankedPoint:
     return RankedPoint(point, run, "ok")
 
 
-def rank(entries: Iterable[RankedPoint]) -> list[Contest]:
+def rank(entries: Iterable[RankedPoint]) -> list[Ranking]:
+    """Group the points that solve the same problem on the same machine, and rank each group by time."""
     rivals: dict[tuple[Any, ...], list[RankedPoint]] = {}
     for entry in sorted(entries, key=lambda entry: entry.run["cycles"] is None):
         point, run = entry.point, entry.run
@@ -125,10 +131,10 @@ def rank(entries: Iterable[RankedPoint]) -> list[Contest]:
         if run["cycles"] is None:  # it is listed with the problem that it was meant for
             key = next((known for known in rivals if known[0] == machine and shape <= known[1]), key)
         rivals.setdefault(key, []).append(entry)
-    return [_contest(each) for each in rivals.values()]
+    return [_ranking(each) for each in rivals.values()]
 
 
-def _contest(entries: list[RankedPoint]) -> Contest:
+def _ranking(entries: list[RankedPoint]) -> Ranking:
     sound = sorted(
         (entry for entry in entries if entry.status == "ok"), key=lambda entry: entry.run["seconds"]
     )
@@ -138,18 +144,18 @@ def _contest(entries: list[RankedPoint]) -> Contest:
         reason += _idle_macros(entry, sound[0])
         slowdown = entry.run["cycles"] / max(1, sound[0].run["cycles"])
         ranked.append(replace(entry, rank=place, slowdown=slowdown, topic=topic, reason=reason))
-    return Contest([*map(_with_untimed_calls, ranked), *(entry for entry in entries if entry.status != "ok")])
+    return Ranking([*map(_with_untimed_calls, ranked), *(entry for entry in entries if entry.status != "ok")])
 
 
 def _with_untimed_calls(entry: RankedPoint) -> RankedPoint:
-    """Soft float and libm take no simulated time, which flatters a point that calls them."""
+    """Add a caveat if the point calls soft float or libm, whose work takes no simulated time."""
     names = entry.run.get("untimed_calls")
     caveat = f"its cycles leave out the work of {', '.join(names)}" if names else ""
     return replace(entry, reason="; ".join(filter(None, (entry.reason, caveat))))
 
 
 def _idle_macros(entry: RankedPoint, winner: RankedPoint) -> str:
-    """A misspelt macro would pass for one whose values are equally good."""
+    """Words that question a macro whose value changed nothing, since it may be misspelt."""
     names = [name for name, value in entry.point.defines if (name, value) not in winner.point.defines]
     if not names or any(entry.run[key] != winner.run[key] for key in ("cycles", "instructions")):
         return ""

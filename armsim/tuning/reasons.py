@@ -19,7 +19,11 @@ _TOPICS = {
 
 
 def why_slower(run: RunData, winner: RunData) -> tuple[str, str]:
-    """A topic for programs, and a reason for people."""
+    """Why `run` is slower than `winner`: a topic for programs to read, and a reason for people.
+
+    It takes the stall cause that grew most, and names the advice that accounts for enough of that growth, if
+    any does.
+    """
     gap = run["cycles"] - winner["cycles"]
     if gap <= TIE * winner["cycles"]:
         return "tie", f"all but ties with the winner: {gap:,} more cycles" if gap else "ties with the winner"
@@ -52,6 +56,7 @@ def why_slower(run: RunData, winner: RunData) -> tuple[str, str]:
 
 
 def _advised(run: RunData) -> Counter[tuple[str, str | None]]:
+    """The cycles that a run's advice puts down to each topic and buffer."""
     prices: Counter[tuple[str, str | None]] = Counter()
     for advice in run["advice"]:
         prices[advice["topic"], advice["buffer"]] += advice["cycles"]
@@ -63,11 +68,16 @@ def _words(run: RunData, key: tuple[str, str | None]) -> str:
 
 
 def _frame_traffic(loop: RunData) -> float:
+    """The stores to and loads from the stack frame that a loop made in all."""
     return float((loop["spills"] + loop["reloads"]) * loop["iterations"])
 
 
 def _spills_explain(run: RunData, winner: RunData, cause: str, share_of_gap: float) -> bool:
-    """Spills show up under every stall cause, and their neighbours pay much of their price."""
+    """Whether register spills explain the gap.
+
+    They need their own test, because they show up under every stall cause, and much of their cost is charged
+    to the instructions around them.
+    """
     if share_of_gap >= 2 * SUBSTANTIAL:
         return True
     traffic = sum(map(_frame_traffic, run["loops"])) - sum(map(_frame_traffic, winner["loops"]))

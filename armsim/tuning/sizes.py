@@ -7,7 +7,7 @@ _WINDOW = ("r", "s")  # a kernel is built for its filter's size
 
 
 def common_shape(kernels: Sequence[Mapping[str, Any]]) -> dict[str, int]:
-    """The dimensions on which surveyed kernels of one workload disagree, settled."""
+    """A size for each dimension on which the default shapes of rival kernels disagree."""
     common = {}
     for name in dict.fromkeys(name for kernel in kernels for name in kernel["shape"]):
         sizes = {kernel["shape"][name] for kernel in kernels if name in kernel["shape"]}
@@ -21,7 +21,7 @@ def common_shape(kernels: Sequence[Mapping[str, Any]]) -> dict[str, int]:
 
 
 def fair_side(usual: int, tile_sides: set[int]) -> int:
-    """The size near `usual` that every tile divides; failing that, whose worst partial tile wastes least."""
+    """A size near `usual` that every tile divides, or failing that, whose partial tiles waste least."""
     return min(
         range(max(1, usual * 3 // 4), usual * 3 + 1),
         key=lambda size: (max(-size % side for side in tile_sides) / size, abs(size - usual)),

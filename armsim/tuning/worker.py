@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from armsim.errors import ArmsimError, UnsupportedError
-from armsim.findings.ignores import Ignores
+from armsim.harness.invocation import Invocation
 from armsim.harness.kernel import Kernel
-from armsim.harness.running import request_with, run_kernel
+from armsim.harness.running import run_kernel
 from armsim.harness.selection import (
     choose_function,
     find_function,
@@ -26,42 +26,44 @@ from armsim.loader.library import FunctionSymbol
 from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
 from armsim.results.run import Run
 from armsim.simulation.callee import LoadedLibrary
-from armsim.simulation.options import Options, default_core, read_options
+from armsim.simulation.options import default_core, read_options
 from armsim.tuning.jobs import Answer, Job, failure
 from armsim.workloads.convention import Convention
 from armsim.workloads.packing import tiles_in_name
-from armsim.workloads.request import Request
 
 
-class Bench:
-    """Keeps the last program, and every machine and spec, ready for the next job."""
+class JobRunner:
+    """Does jobs one after another, in a worker process or, for surveys, in the client.
+
+    Loading is slow, so it keeps the last program, and every machine and spec, for the next job. It never
+    raises: whatever goes wrong becomes the job's answer.
+    """
 
     def __init__(self, assets: Mapping[str, bytes]) -> None:
         self._assets = assets
         self._programs: dict[str, LoadedLibrary] = {}
         self._machines: dict[str, Machine] = {}
-        self._specs: dict[str, tuple[Path | None, Convention]] = {}
+        self._specs: dict[str, Convention] = {}
 
     def run(self, job: Job) -> Answer:
         return self._answer(job, _run)
 
     def survey(self, job: Job) -> Answer:
-        """The functions that a job's glob or tile stands for, each with its default problem."""
+        """List the functions that a job's glob or tile stands for, each with its default problem."""
         return self._answer(job, _survey)
 
-    def _answer(self, job: Job, work: Callable[[LoadedLibrary, Job, Request, Options], Answer]) -> Answer:
+    def _answer(self, job: Job, work: Callable[[Invocation, Job], Answer]) -> Answer:
         try:
-            path, spec = self._spec(job.spec) if job.spec else (None, None)
-            with blaming_spec(path):
-                options = read_options(self._machine(job.machine), **job.options)
-                return work(self._program(job.code), job, request_with(job.request, spec), options)
+            request = replace(job.request, spec=self._spec(job.spec)) if job.spec else job.request
+            options = read_options(self._machine(job.machine), **job.options)
+            return work(Invocation(self._program(job.code), request, options, job.ignores), job)
         except ArmsimError as error:
             return failure(str(error), "unsupported" if isinstance(error, UnsupportedError) else "error")
         except MemoryError:
             return failure(
                 "the host ran out of memory: choose a smaller size, or fewer --jobs", transient=True
             )
-        except Exception as error:  # one point must not end the sweep
+        except Exception as error:  # A fault of armsim's own is listed by name, and the other points go on.
             return failure(f"{type(error).__name__}: {error}", transient=True)
 
     def _program(self, name: str) -> LoadedLibrary:
@@ -77,16 +79,15 @@ class Bench:
             self._machines[name] = machine
         return self._machines[name]
 
-    def _spec(self, name: str) -> tuple[Path | None, Convention]:
+    def _spec(self, name: str) -> Convention:
         if name not in self._specs:
             path, content = pickle.loads(self._assets[name])
-            spec = load_spec(Path(path), content) if path else pickle.loads(content)
-            self._specs[name] = path and Path(path), spec
+            self._specs[name] = load_spec(Path(path), content) if path else pickle.loads(content)
         return self._specs[name]
 
 
-def _run(loaded: LoadedLibrary, job: Job, request: Request, options: Options) -> Answer:
-    return {"run": _portable(run_kernel(loaded, job.function, request, options, Ignores(job.ignores)))}
+def _run(invocation: Invocation, job: Job) -> Answer:
+    return {"run": _portable(run_kernel(invocation, job.function))}
 
 
 def _portable(run: Run) -> dict[str, Any]:
@@ -99,31 +100,32 @@ def _portable(run: Run) -> dict[str, Any]:
     return data
 
 
-def _survey(loaded: LoadedLibrary, job: Job, request: Request, options: Options) -> Answer:
-    library, glob, tile = loaded.library, job.function, request.tile
+def _survey(invocation: Invocation, job: Job) -> Answer:
+    library, request, glob, tile = (
+        invocation.loaded.library,
+        invocation.request,
+        job.function,
+        job.request.tile,
+    )
     if glob and not is_glob(glob):
-        return {
-            "kernels": [
-                _describe(loaded, find_function(library, glob), request, options) | {"function": glob}
-            ]
-        }
-    symbols = select_functions(library, glob, tile, request.spec, request.workload, request.layout)
+        return {"kernels": [_describe(invocation, find_function(library, glob)) | {"function": glob}]}
+    symbols = select_functions(library, glob, request)
     if tile and not glob and tile not in tiles_in_name(symbols[0].plain_name):
-        symbols = [choose_function(library, tile, request.spec, request.workload, request.layout)]
+        symbols = [choose_function(library, request)]
     elif tile:
         symbols = [symbol for symbol in symbols if tile in (tiles_in_name(symbol.plain_name) or [tile])]
         if not symbols:
             raise ArmsimError(f"no function that matches {glob!r} has the tile {tile}. Leave that tile out.")
-    return {"kernels": [_describe(loaded, symbol, request, options) for symbol in symbols]}
+    return {"kernels": [_describe(invocation, symbol) for symbol in symbols]}
 
 
-def _describe(
-    loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
-) -> dict[str, Any]:
+def _describe(invocation: Invocation, symbol: FunctionSymbol) -> dict[str, Any]:
+    """A function's default core and, if it does a workload, the default sizes that the user left open."""
+    loaded, request = invocation.loaded, invocation.request
     described: dict[str, Any] = {"function": symbol.name, "core": default_core(loaded.library.attributes)}
-    with suppress(ArmsimError):  # its run will say what is wrong
-        if described["core"] != DEFAULT_CORE:  # The client has yet to learn that this code needs a Cortex-M.
-            options = read_options()
+    # The client learns only from this answer that the code is for a Cortex-M, so its job names another core.
+    options = invocation.options if described["core"] == DEFAULT_CORE else read_options()
+    with suppress(ArmsimError), blaming_spec(request.spec_path):  # Its run will say what is wrong.
         kernel = Kernel(loaded, symbol, request, options)
         if kernel.workload:
             fixed = kernel.convention.shape.keys() | kernel.asked_shape.keys()
@@ -147,12 +149,12 @@ def main() -> None:
     os.dup2(2, 1)
     threading.Thread(target=_exit_with_client, args=[jobs.fileno()], daemon=True).start()
     assets: dict[str, bytes] = {}
-    bench = Bench(assets)
+    runner = JobRunner(assets)
     with suppress(EOFError, BrokenPipeError):
         while True:
             job, sent = pickle.load(jobs)
             assets.update(sent)
-            pickle.dump(bench.run(job), answers)
+            pickle.dump(runner.run(job), answers)
             answers.flush()
             sys.stdout.flush()
     os._exit(0)  # nobody is left to flush an answer to

@@ -1,1 +1,1 @@
-"""Workloads, and the conventions by which families of kernels do them."""
+"""What kernels compute (workloads), and how each family of kernels is called to do it (conventions)."""

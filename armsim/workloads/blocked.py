@@ -40,7 +40,7 @@ def stored_input(problem: Problem, name: str) -> Array:
 
 
 def _pieces(total: int, step: int) -> Iterator[tuple[int, int]]:
-    """Each start and size. An empty depth still has one, in which C is scaled."""
+    """The start and size of each step through `total`. A depth of 0 still gets one, to scale C by beta."""
     return ((start, min(step, total - start)) for start in range(0, max(total, 1), max(step, 1)))
 
 
@@ -49,6 +49,13 @@ def _whole(total: int, step: int) -> int:
 
 
 class _Nest:
+    """Builds the list of calls that multiply two whole matrices with a micro-kernel.
+
+    Nothing runs here. `walk` goes through the loop nest and records each call of the kernel, or of one of
+    armsim's packing and merging routines, for a driver in guest code to make. The packing is thus timed with
+    the kernel.
+    """
+
     def __init__(self, micro: MicroKernel, problem: Problem, block: Blocking | None) -> None:
         assert problem.tile
         self.micro, self.problem, self.calls = micro, problem, CallList()
@@ -100,7 +107,7 @@ class _Nest:
                     self._strip(i, j, rows, columns)
 
     def _least_entries(self, packs: bool) -> int:
-        """One for each strip and for each packing, counted before any matrix is made."""
+        """A lower bound on the length of the list, so that too long a one is refused before it is made."""
         problem, (mc, nc, kc), (height, width) = self.problem, self.block, self._strip_size()
         if not problem.m * problem.n * problem.k:
             return 0
@@ -157,7 +164,9 @@ class _Nest:
         return corner + (j * stride + i if self.micro.column_major else i * stride + j) * self.size
 
     def _strip(self, i: int, j: int, m: int, n: int) -> None:
-        """The kernel writes C itself as far as it can, and the rest goes through the scratch buffer."""
+        """Compute one strip of C. Partial tiles, and sums that the kernel would overwrite, go through
+        scratch.
+        """
         direct = m if self.micro.edges else 0 if n % self.nr else m - m % self.mr
         if self.micro.dense or (self.start and not self.reads_c):
             direct = 0

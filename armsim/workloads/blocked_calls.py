@@ -12,7 +12,10 @@ Arguments = Sequence[object]
 
 
 class CallList:
-    """`routine` is the prototype of one of armsim's own, or None for the kernel."""
+    """The calls for the guest's driver to make. A loop whose pointers advance evenly takes only one entry.
+
+    In each method, `routine` is the prototype of one of armsim's own guest routines, or None for the kernel.
+    """
 
     def __init__(self) -> None:
         self.entries: list[Series] = []
@@ -39,7 +42,7 @@ class CallList:
 
     @contextmanager
     def foreseeing(self, times: int) -> Iterator[None]:
-        """Refuses now if what is added here, `times` over, would pass the limit."""
+        """Refuse early if the entries added in this block, repeated `times` times, would pass the limit."""
         before = len(self.entries)
         yield
         check_entries(before + times * (len(self.entries) - before))

@@ -16,7 +16,11 @@ from armsim.workloads.problem import Array, row_stride
 
 @dataclass(frozen=True)
 class Panels:
-    """A lane is a row of A or a column of B."""
+    """The layout of a packed matrix: panels of `width` lanes, each holding the whole depth.
+
+    A lane is a row of A or a column of B. `edge` gives the widths of the panels for the lanes that are left
+    over.
+    """
 
     width: int
     edge: EdgePanels
@@ -56,6 +60,8 @@ class Panels:
 
 @dataclass(frozen=True)
 class Packer:
+    """Records the calls of armsim's guest routines that pack one block of `source` into `target`."""
+
     layout: Panels
     source: Buffer
     target: Buffer

@@ -43,7 +43,12 @@ def _any_shape(problem: Problem) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class Convention:
-    """docs/conventions.md shows how to write one."""
+    """How to call a family of kernels so that they do a workload.
+
+    `bind` packs a Problem's inputs as the kernels expect them, and returns the calls to make. A library's
+    kernels have built-in conventions, a user can write one in a spec file, and for other functions one is
+    inferred from the prototype. docs/conventions.md describes each field.
+    """
 
     prototype: str
     bind: Callable[[Problem], Binding] | None = None

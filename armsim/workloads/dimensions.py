@@ -37,10 +37,12 @@ _ROWS = {
 
 
 def squeezed(name: str) -> str:
+    """A name without case or underscores, so that in_channels and inChannels are one."""
     return name.lower().replace("_", "")
 
 
 def role_in(table: Mapping[str, str], name: str) -> str:
+    """The role of the first pattern in `table` that matches the whole of a parameter's name, if any."""
     return next((role for pattern, role in table.items() if re.fullmatch(pattern, squeezed(name))), "")
 
 
@@ -60,7 +62,7 @@ def dimensions_of(workload: Workload, names: Iterable[str]) -> dict[str, list[st
 
 
 def _in_context(name: str, roles: Mapping[str, str], own: Collection[str]) -> str:
-    """A single letter means whatever the names beside it leave for it."""
+    """The role of a single letter, which depends on the other names. K may count filters or size them."""
     role, letter = roles[name], name.lower()
     others = {other: each for other, each in roles.items() if other != name}
     if letter in ("k", "f"):

@@ -29,12 +29,20 @@ DTYPES = {
 
 
 class Expected(NamedTuple):
+    """The reference's result, and how far from it each value of the kernel's may lie."""
+
     value: Array
     tolerance: Array | float
 
 
 @dataclass(frozen=True)
 class Workload:
+    """A mathematical operation, such as a GEMM, whatever kernel computes it and however that is called.
+
+    It knows the tensors' shapes, the NumPy reference, and the shapes that are worth testing. A Convention
+    says how one family of kernels is called to do it.
+    """
+
     name: str
     default_shape: Callable[[Tile | None], dict[str, int]]
     tensors: Callable[[Shape], Mapping[str, tuple[int, ...]]]  # the shape of each input and output
@@ -62,7 +70,12 @@ def _no_program(name: str, *rest: object) -> None:
 
 @dataclass(eq=False)
 class Problem:
-    """What a convention's `bind` is given. Each dimension is an attribute too, as in `problem.m`."""
+    """One instance of a workload, which a convention's `bind` turns into arguments.
+
+    `input` makes each tensor from a seed and remembers it in `inputs`, where the reference finds it later.
+    `buffer` and `output` copy arrays into the Buffers that are passed. Each dimension is an attribute too, as
+    in `problem.m`.
+    """
 
     shape: Shape
     dtype: str

@@ -29,7 +29,10 @@ def product_with_epilogue(problem: Problem, a: Array, b: Array) -> Expected:
 
 
 def apply_epilogue(problem: Problem, sums: Array, b: Array) -> Expected:
-    """Sums down b, through whichever of alpha, beta and C, bias, scale, min and max are among the inputs."""
+    """The reference's last step: apply whichever of alpha, beta, bias, scale and clamps are among the inputs.
+
+    `b` is the operand that `sums` were summed down, whose length and size set the tolerance.
+    """
     inputs = problem.inputs
     alpha = inputs.get("alpha", 1)
     value = alpha * sums

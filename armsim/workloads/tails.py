@@ -11,7 +11,7 @@ LENGTHS = [*range(1, 36), 47, 48, 63, 64, 65, 127, 128, 129, 257]
 
 
 def around(step: int) -> list[int]:
-    """Each remainder alone, then one and two whole steps with and without one."""
+    """Sizes around a loop's step: every remainder alone, and one and two whole steps give or take one."""
     return sorted({*range(1, step + 2), 2 * step - 1, 2 * step, 2 * step + 1})
 
 

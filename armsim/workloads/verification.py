@@ -11,17 +11,19 @@ from armsim.workloads.convention import Binding, Convention
 from armsim.workloads.problem import Array, Expected, Problem
 
 
-class Verdict(NamedTuple):
+class Verification(NamedTuple):
+    """The outcome of comparing one call's output with the reference. `verified` is None if there is none."""
+
     verified: bool | None
     text: str
     finding: Finding | None = None
     adds: bool | None = None  # to the output; None unless the result shows which of the two it did
 
 
-def verify(function: str, convention: Convention, problem: Problem, binding: Binding) -> Verdict:
+def verify(function: str, convention: Convention, problem: Problem, binding: Binding) -> Verification:
     expected = _expected(convention, problem)
     if expected is None or binding.result is None:
-        return Verdict(None, "not checked: there is no reference")
+        return Verification(None, "not checked: there is no reference")
     result = binding.result() if callable(binding.result) else binding.result
     name = (result.name if isinstance(result, Buffer) else None) or "the result"
     with np.errstate(all="ignore"):
@@ -42,12 +44,12 @@ def verify(function: str, convention: Convention, problem: Problem, binding: Bin
             error = np.nan_to_num(np.abs(actual - value)).max(initial=0)
             fits = [not each[0].any() for each in judged]
             adds = fits[1] if len(set(fits)) == 2 else None
-            return Verdict(True, f"matches NumPy{how} (largest error {error:.2g})", adds=adds)
+            return Verification(True, f"matches NumPy{how} (largest error {error:.2g})", adds=adds)
     first = tuple(np.argwhere(wrong)[0].tolist())
     index = "".join(f"[{place}]" for place in first)
     text = f"{np.count_nonzero(wrong):,} of {wrong.size:,} values differ from NumPy's"
     message = f"{function} gives {actual[first]:.6g} for {name}{index}, not {value[first]:.6g}; {text}"
-    return Verdict(False, text, Finding("wrong-result", message, _extent(wrong)))
+    return Verification(False, text, Finding("wrong-result", message, _extent(wrong)))
 
 
 def _numbers(given: object, what: str) -> Array:

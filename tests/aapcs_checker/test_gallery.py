@@ -25,6 +25,7 @@ def test_the_command_in_the_header_finds_its_rule_alone(rule, capsys, monkeypatc
     report = json.loads(capsys.readouterr().out)
     findings = [finding for run in report.get("runs", [report]) for finding in run["findings"]]
     assert {finding["rule"] for finding in findings} == {rule}
+    assert not (RULES[rule].stops_run and report.get("runs", [report])[0]["completed"])
     if rule not in UNPLACED:
         assert Path(findings[0]["file"]).name == GALLERY[rule].name
         assert "the bug" in text.splitlines()[findings[0]["line"] - 1]

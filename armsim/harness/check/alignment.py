@@ -16,7 +16,11 @@ GENEROUS = 64  # more than any instruction demands
 
 
 class Alignments:
-    """The accesses to a buffer set a limit. Runs then show how much of it the kernel leaves to its caller."""
+    """Measures how well aligned each buffer has to be, over all the runs of a check.
+
+    The strictest access to a buffer gives an upper bound. But a kernel may align its own pointer before such
+    an access, so `needs` moves the buffer to ever worse alignments, until one of them faults.
+    """
 
     def __init__(self, kernel: Kernel, options: Options) -> None:
         self._kernel, self._options = kernel, options

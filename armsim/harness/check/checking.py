@@ -11,7 +11,7 @@ from armsim.findings.ignores import NOTHING_IGNORED, Ignores
 from armsim.harness.check.accumulation import AccumulationCheck
 from armsim.harness.check.alignment import Alignments
 from armsim.harness.check.coverage import Coverage
-from armsim.harness.guesses import with_doubt, is_confirmed, rules_out_other_layouts
+from armsim.harness.guesses import is_confirmed, rules_out_other_layouts, with_doubt
 from armsim.harness.kernel import Kernel
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.checked import Alignment, Checked, Failure, MissedBranch

@@ -7,6 +7,8 @@ from armsim.results.checked import MissedBranch
 
 
 class Coverage:
+    """Collects the branches that were taken and those that fell through. `missed` lists the one-way ones."""
+
     def __init__(self) -> None:
         self._taken: set[int] = set()
         self._passed: set[int] = set()

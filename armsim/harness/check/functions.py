@@ -27,7 +27,9 @@ def check(
     for name in ("trace", "timeline"):
         if options.get(name):
             raise ArmsimError(f"{name} records one run, and a check makes hundreds: use armsim.run for it")
-    return CheckReport(list(Checker(read_invocation(files, options), None if function is None else str(function)).results()))
+    return CheckReport(
+        list(Checker(read_invocation(files, options), None if function is None else str(function)).results())
+    )
 
 
 class Checker:
@@ -59,4 +61,8 @@ class Checker:
         invocation, options = self._invocation, self._invocation.options
         kernel = Kernel(invocation.loaded, symbol, invocation.request, options)
         checked = check_kernel(kernel, options, ignores=invocation.ignores, progress=progress)
-        return replace(checked, run=kernel.run(kernel.problem(checked.typical_shape), options)) if timed else checked
+        return (
+            replace(checked, run=kernel.run(kernel.problem(checked.typical_shape), options))
+            if timed
+            else checked
+        )

@@ -1,4 +1,7 @@
-"""What a plain kernel does to its sums: bias, clamping and requantisation, by its parameters' names."""
+"""A kernel's epilogue is what it does to its sums before it stores them: bias, scaling and clamping.
+
+This module finds those parameters by their names, and chooses values for them.
+"""
 
 import math
 import re
@@ -64,7 +67,10 @@ def sum_type(problem: Problem, roles: Roles, declared: np.dtype[Any] | None) -> 
 def bind_epilogue(
     problem: Problem, roles: Roles, operands: str, depth: int, output: np.dtype[Any]
 ) -> dict[str, object]:
-    """The value of each role, for sums of `depth` terms. The reference is told of them too."""
+    """A value for each of the epilogue's parameters, sized for sums of `depth` terms.
+
+    The same values go into `problem.inputs`, for the reference.
+    """
     values: dict[str, object] = {}
     is_integer = np.dtype(DTYPES[problem.dtype]).kind != "f"
     if "bias" in roles:
@@ -104,7 +110,7 @@ def bind_epilogue(
 
 
 def limits(problem: Problem, roles: Roles, low: float, high: float) -> dict[str, object]:
-    """The clamp that the parameters ask for, or else a name such as conv_relu6."""
+    """Values for the clamp's parameters. With none, a name such as conv_relu6 implies a clamp."""
     values: dict[str, object] = {}
     if "relu" in roles:
         values["relu"] = _setting(problem, roles, "relu", 1)
@@ -142,7 +148,7 @@ def _setting(problem: Problem, roles: Roles, role: str, default: float) -> float
 
 
 def _scale(problem: Problem, roles: Roles, values: dict[str, object], depth: int) -> Array | float | None:
-    """One that spreads the sums over eight bits, and clamps a few."""
+    """A requantisation scale that spreads the sums over eight bits, and saturates a few of them."""
     uncentred = problem.dtype == "u8" and "input_zero_point" not in roles
     scale = float(np.float32(1 / 128 / max(1, depth) if uncentred else 1.4 / 128 / math.sqrt(max(1, depth))))
     if "scale" in roles and isinstance(roles["scale"].type, Pointer):

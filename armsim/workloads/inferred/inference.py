@@ -1,4 +1,9 @@
-"""Works out the convention by which a function is called."""
+"""Works out the convention by which a function is called.
+
+The sources are tried in order: the user's spec, a library's built-in convention, the prototype from --proto
+or DWARF read by its parameters' names, and last a default prototype for the workload that the function's name
+suggests.
+"""
 
 from dataclasses import replace
 
@@ -23,7 +28,7 @@ from armsim.workloads.inferred.epilogue import dtype_of
 from armsim.workloads.inferred.from_prototype import from_prototype
 from armsim.workloads.inferred.layer_roles import LayerRoles, default_prototype, layer_roles
 from armsim.workloads.inferred.layout_candidates import completed, layout_candidates
-from armsim.workloads.inferred.layout_search import fitting
+from armsim.workloads.inferred.layout_search import first_that_verifies
 from armsim.workloads.inferred.micro_prototype import micro_convention
 from armsim.workloads.inferred.plain_gemm import C_TYPES, DEFAULT_PROTOTYPE, is_gemm, plain_gemm
 from armsim.workloads.inferred.plain_layer import plain_layer
@@ -34,7 +39,7 @@ from armsim.workloads.request import Request
 def choose_convention(
     loaded: LoadedLibrary, symbol: FunctionSymbol, request: Request, options: Options
 ) -> tuple[Convention, bool]:
-    """The first source that applies, and whether it is only a guess."""
+    """The function's convention, and whether it is only a guess."""
     library, name = loaded.library, symbol.plain_name
     wanted = workload_for(request.workload, name) if request.workload else None
 
@@ -72,6 +77,7 @@ def choose_convention(
 
 
 def _gemm_or_bare(name: str, prototype: Prototype | None, request: Request) -> tuple[Convention, bool]:
+    """Read a prototype as a micro-kernel or a GEMM, or else as bare arrays with no reference."""
     source = "--proto" if request.prototype else "the DWARF prototype"
     if micro := micro_convention(name, prototype, source, request.dtype):
         return micro, not request.prototype
@@ -120,6 +126,7 @@ def _layer(
     request: Request,
     options: Options,
 ) -> tuple[Convention, bool]:
+    """The convention of a convolution, pooling or activation: the first candidate layout that verifies."""
     name, workload = symbol.plain_name, roles.workload
     dtype, asked = dtype_of(roles.operands["X"], request.dtype), _asked_shape(workload, request)
     _check_layout(name, workload.layout and request.layout, request)
@@ -133,7 +140,7 @@ def _layer(
         plain_layer(roles, candidate, source, dtype, candidate.pinned(shape))
         for candidate in layout_candidates(roles, name, asked, request.layout)
     ]
-    found = fitting(
+    found = first_that_verifies(
         Callee(loaded, symbol, roles.prototype.text), name, workload, candidates, request, options
     )
     if found:
@@ -188,6 +195,7 @@ def _typed(template: str, request: Request) -> Prototype:
 
 
 def _renamed(prototype: Prototype, model: Prototype) -> Prototype:
+    """The declared types of `prototype`, with the parameter names of `model`, which give them roles."""
     pairs = zip(prototype.parameters, model.parameters, strict=True)
     return parse_prototype(f"void f({', '.join(_declaration(own.type, other.name) for own, other in pairs)})")
 
@@ -199,6 +207,7 @@ def _declaration(ctype: CType, name: str) -> str:
 
 
 def _kinds(prototype: Prototype) -> list[str]:
+    """Whether each parameter is a pointer or an integer, which is all that two prototypes must share."""
     return [_kind(parameter.type) for parameter in prototype.parameters]
 
 

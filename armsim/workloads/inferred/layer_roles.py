@@ -36,6 +36,8 @@ _DEFAULTS = {
 
 @dataclass(frozen=True)
 class LayerRoles:
+    """A prototype whose parameters have been matched, by their names, to a layer's tensors and dimensions."""
+
     prototype: Prototype
     workload: Workload
     operands: dict[str, Parameter]  # X, F, Y, scratch, and those that finish the sums

@@ -1,4 +1,4 @@
-"""The usual answers to what a layer's prototype leaves open, likeliest first."""
+"""The usual answers to what a layer's prototype leaves open, with the likeliest first."""
 
 import re
 from itertools import product
@@ -23,7 +23,7 @@ Rule = int | str
 def layout_candidates(
     roles: LayerRoles, function: str, asked: Shape, layout: str | None
 ) -> list[LayoutCandidate]:
-    """`layout` is the user's, and then no other is tried."""
+    """Every combination of the usual choices. If the user gave a `layout`, no other is tried."""
     workload, name = roles.workload, function.lower()
     layouts: list[str | None] = [None]
     if workload.layout:
@@ -56,7 +56,11 @@ def layout_candidates(
 
 
 def completed(workload: Workload, asked: Shape) -> dict[str, int]:
-    """The default shape, bent to what was asked: square, with a pool's stride or a convolution's padding."""
+    """The default shape with the sizes that were asked for, and the others adjusted to suit them.
+
+    Images and filters stay square, a pool's stride follows its window, and a convolution's padding keeps the
+    image's size.
+    """
     shape = workload.default_shape(None) | dict(asked)
     if workload.layout:
         pairs = ("hw", "wh", "rs", "sr")
@@ -71,7 +75,7 @@ def completed(workload: Workload, asked: Shape) -> dict[str, int]:
 
 
 def _choices(roles: LayerRoles, name: str, asked: Shape) -> dict[str, list[Rule]]:
-    """What each dimension with no parameter of its own may be. Later ones may name earlier ones."""
+    """The values to try for each dimension that has no parameter. A value may name an earlier dimension."""
     workload, meanings = roles.workload, list(roles.dimensions.values())
     shape = completed(workload, asked)
     free = {each[0] for each in meanings} | {side for side in "hw" if [f"o{side}"] in meanings}

@@ -1,4 +1,4 @@
-"""Finds which candidate of a layer's prototype is the kernel's own, by trying each on small shapes."""
+"""Finds the layout that a layer's kernel really uses, by running it with each candidate on small shapes."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ LIKELIEST = 6  # only these are tried on the last shape, which is the largest
 BUDGET, INSTRUCTIONS_PER_OPERATION = 10**6, 100
 
 
-def fitting(
+def first_that_verifies(
     function: Callee,
     name: str,
     workload: Workload,
@@ -23,7 +23,7 @@ def fitting(
     request: Request,
     options: Options,
 ) -> PlainLayer | None:
-    """The first that gives the right result on some shape."""
+    """The first candidate with which the kernel gives the right result on some shape, if any does."""
     tile = request.tile or tile_in_name(name)
     probes, tried = list(workload.probes(tile)), set()
     for probe in probes:

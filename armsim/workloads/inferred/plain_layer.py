@@ -24,7 +24,12 @@ _AXES = {"conv2d": "OHWI", "depthwise": "HWC"}  # of the workload's own F
 
 @dataclass(frozen=True)
 class LayoutCandidate:
-    """What a prototype cannot say."""
+    """One candidate for the choices that a C prototype leaves open: image layout, filter order, padding and
+    stride.
+
+    A kernel such as `conv3x3(h, w, in, out)` has no parameter for most dimensions. `fixed` says what each of
+    those is: a number, the name of another dimension that it equals, or SAME.
+    """
 
     layout: str | None = None
     filters: str | None = None  # the order of their axes
@@ -33,6 +38,7 @@ class LayoutCandidate:
     fixed: Mapping[str, int | str] = field(default_factory=dict)
 
     def pinned(self, shape: Shape) -> dict[str, int]:
+        """The shape with the dimensions that have no parameter set as this candidate has them."""
         result = dict(shape)
         for name, rule in self.fixed.items():
             if rule == SAME:
@@ -49,6 +55,7 @@ class LayoutCandidate:
         return result
 
     def takes(self, shape: Shape) -> bool:
+        """Whether a kernel with this layout can be asked for this shape."""
         centred = self.fixed.get("pad") != SAME or (shape["r"] == shape["s"] and shape["r"] % 2 == 1)
         return centred and self.pinned(shape) == shape
 
@@ -58,6 +65,8 @@ class LayoutCandidate:
 
 @dataclass(frozen=True, kw_only=True)
 class PlainLayer(Convention):
+    """The convention of a user's own layer, under one candidate layout."""
+
     candidate: LayoutCandidate
 
 
@@ -145,7 +154,11 @@ def _sizes(roles: LayerRoles, problem: Problem) -> dict[str, int]:
 
 
 def _scratch(roles: LayerRoles, problem: Problem, sizes: Mapping[str, int]) -> Buffer:
-    """As its bounds say; or room for all patches or pointers to them, a padded input and packed filters."""
+    """A scratch buffer of the declared size.
+
+    With none declared, it has room for any usual need: im2col's patches or pointers to them, a padded input
+    and packed filters.
+    """
     parameter, shape = roles.operands["scratch"], problem.shape
     kind = element_of(parameter) or np.dtype(np.uint8)
     declared = array_shape(parameter, sizes)
