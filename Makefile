@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -n auto --dist loadgroup
 # On matrices this small, NumPy's threads cost seconds and save nothing.
 demo-mobilenet test test-all: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: setup demo demo-mobilenet test test-all fuzz lint bench accuracy tools lock
+.PHONY: setup demo demo-mobilenet test test-all fuzz lint bench accuracy figures tools lock
 
 setup: .venv/built
 
@@ -54,10 +54,16 @@ lint: setup
 
 bench: setup tools
 	$(BIN)/python -m benchmarks.speed
+	$(MAKE) figures
 
 accuracy: setup
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.sgemm_rates
+	$(MAKE) figures
+
+# Rewrites what the README repeats: its tables, its sample outputs and its heatmap.
+figures: setup tools
+	$(BIN)/python -m benchmarks.readme
 
 tools:
 	sh devtools/install_tools.sh

@@ -3,10 +3,8 @@
 import csv
 import io
 import math
-import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -14,9 +12,9 @@ from armsim.machines.validation import PATH, Validation
 from benchmarks.accuracy_plot import draw_scatter
 from benchmarks.instruction_loops import score_instructions
 from benchmarks.memory_loops import score_bandwidth, score_latency
+from benchmarks.pages import DOCS, rewrite, table
 from benchmarks.silicon_rows import Score, read_rows, score_gemms, score_kernel
 
-DOCS = Path(__file__).parent.parent / "docs"
 LISTED_WORST = 12
 
 
@@ -62,10 +60,6 @@ def choice_regret(scores: Sequence[Score]) -> float:
     )
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    return "".join(f"| {' | '.join(map(str, row))} |\n" for row in (headings, ["---"] * len(headings), *rows))
-
-
 def _summary_table(title: str, scores: Sequence[Score]) -> str:
     rivalled = not math.isnan(scores[0].llvm_mca)
     headings = [
@@ -92,7 +86,7 @@ def _summary_table(title: str, scores: Sequence[Score]) -> str:
         if title == "gemm":
             row += [f"{gemm_fits()[name][1]:.2f} GHz", f"{choice_regret(group):.1%}"]
         rows.append(row)
-    return _table(headings, rows)
+    return table(headings, rows)
 
 
 def _worst_table(scores: Sequence[Score]) -> str:
@@ -100,7 +94,7 @@ def _worst_table(scores: Sequence[Score]) -> str:
     rows = [
         [s.name, f"`{s.core}`", f"{s.measured:,.0f}", f"{s.predicted:,.0f}", f"{s.error:+.0%}"] for s in worst
     ]
-    return _table(["Kernel", "Core", "Measured", "armsim", "Error"], rows)
+    return table(["Kernel", "Core", "Measured", "armsim", "Error"], rows)
 
 
 def _record(results: dict[str, list[Score]]) -> str:
@@ -128,12 +122,9 @@ def main() -> None:
     results = {title: score() for title, score in SETS.items()}
     tables = {title: _summary_table(title, scores) for title, scores in results.items()}
     tables["worst"] = _worst_table(results["kernels"])
-    page = DOCS / "accuracy.md"
-    text = page.read_text(encoding="utf-8")
-    for title, table in tables.items():
-        print(f"{title}\n{table}")
-        text = re.sub(f"(?<=<!-- {title} -->\n).*?(?=<!-- end -->)", table, text, count=1, flags=re.S)
-    page.write_text(text, encoding="utf-8")
+    for title, text in tables.items():
+        print(f"{title}\n{text}")
+    rewrite(DOCS / "accuracy.md", tables)
     (DOCS / "accuracy.csv").write_text(_every_row(results), encoding="utf-8")
     PATH.write_text(_record(results), encoding="utf-8")
     draw_scatter(by_machine(results["kernels"]), DOCS / "accuracy.svg")

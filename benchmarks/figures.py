@@ -1,32 +1,16 @@
-"""A measured figure beside its target."""
+"""A measured figure, and how to take one."""
 
 import statistics
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import NamedTuple
-
-ROOT = Path(__file__).parent.parent
 
 
 class Figure(NamedTuple):
-    name: str
-    value: float
-    target: str = ""
-    met: bool = True
-    detail: str = ""
+    """A row of the last table of docs/performance.md. What was measured is given with its unit."""
 
-    def __str__(self) -> str:
-        verdict = "" if not self.target else "ok" if self.met else "MISSED"
-        return f"{self.name:58} {self.value:8.2f}  {self.target:8} {verdict:6} {self.detail}".rstrip()
-
-
-def under(name: str, value: float, limit: float) -> Figure:
-    return Figure(name, value, f"< {limit}", value < limit)
-
-
-def at_least(name: str, value: float, limit: float, detail: str = "") -> Figure:
-    return Figure(name, value, f">= {limit}", value >= limit, detail)
+    work: str
+    measured: str
 
 
 def seconds_of(action: Callable[[], object]) -> float:

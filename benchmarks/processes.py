@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.figures import Figure, under
+from benchmarks.figures import Figure
 from devtools import libraries
 
 LITERT_KERNEL = "xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_4x16c8__neoni8mm"
@@ -16,20 +16,20 @@ LITERT_KERNEL = "xnn_qs8_qc8w_gemm_minmax_fp32_ukernel_4x16c8__neoni8mm"
 
 def process_figures(gemm: Path) -> Iterator[Figure]:
     run: list[str | Path] = ["run", gemm, "--tile", "8x8"]
-    yield under("armsim --help: seconds", _cost("--help")[0], 0.3)
+    yield Figure("`armsim --help`", f"{_cost('--help')[0]:.2f} s")
     small: dict[str, list[str | Path]] = {
         "an object": run,
-        "libopenblas.a": ["run", libraries.openblas_archive(), "--function", "sgemm_kernel_CORTEXA53"],
+        "`libopenblas.a`": ["run", libraries.openblas_archive(), "--function", "sgemm_kernel_CORTEXA53"],
         "LiteRT's library": ["run", libraries.litert(), "--function", LITERT_KERNEL, "--core", "neoverse-v1"],
     }
     for name, command in small.items():
-        yield under(f"a 32x32x32 run on {name}: seconds", _cost(*command, "--size", "32")[0], 1)
+        seconds, _ = _cost(*command, "--size", "32")
+        yield Figure(f"A 32x32x32 run on {name}, as a process", f"{seconds:.2f} s")
     seconds, megabytes = _cost(*run, "--report", "--output", gemm.parent)
-    yield under("the default run with --report: seconds", seconds, 3)
-    yield under("the default run with --report: MB", megabytes, 300)
+    yield Figure("`armsim run gemm.o --tile 8x8 --report`", f"{seconds:.1f} s and {megabytes:.0f} MB")
     # Both shapes have about 1 MB of matrices.
     few, many = (_cost(*run, "--size", size, "--cache", "cold")[1] for size in ("512x512x4", "320x320x320"))
-    yield under("memory at about 25 times the instructions / before", many / few, 1.1)
+    yield Figure("Memory, at 25 times the instructions", f"{many / few:.2f} times as much")
 
 
 def _cost(*arguments: str | Path) -> tuple[float, float]:

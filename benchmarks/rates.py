@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 import armsim
 from armsim.isa.instruction import Branch
 from armsim.tracing.replay import replay
-from benchmarks.figures import ROOT, Figure, at_least, medians_in_turn, seconds_of, under
+from benchmarks.figures import Figure, medians_in_turn, seconds_of
+from benchmarks.pages import ROOT, table
 
 GCC = "aarch64-linux-gnu-gcc"
 PROTOTYPE = "void f(int M, int N, int K, const void *A, const void *B, void *C)"
@@ -24,52 +25,53 @@ class Work(NamedTuple):
     dtype: type
     side: int
     core: str
-    target: float
 
 
 WORKS = [
-    Work("fp32 NEON GEMM", "gemm_8x8", np.float32, 256, "cortex-a53", 1.0),
-    Work("fp32 NEON GEMM", "gemm_8x8", np.float32, 256, "cortex-a76", 0.8),
-    Work("int8 sdot GEMM", "gemm_int8_sdot", np.int8, 384, "cortex-a76", 0.4),
-    Work("scalar GEMM", "gemm_naive", np.float32, 120, "cortex-a53", 0.1),
+    Work("fp32 NEON", "gemm_8x8", np.float32, 256, "cortex-a53"),
+    Work("fp32 NEON", "gemm_8x8", np.float32, 256, "cortex-a76"),
+    Work("int8 `sdot`", "gemm_int8_sdot", np.int8, 384, "cortex-a76"),
+    Work("fp32 scalar", "gemm_naive", np.float32, 120, "cortex-a53"),
 ]
 
 
-def rate_figures(objects: list[Path], folder: Path) -> Iterator[Figure]:
+def rates_table(objects: list[Path], folder: Path) -> str:
     program = armsim.load(objects)
-    for work in WORKS:
-        yield from _beside_others(work, program.function(work.kernel, PROTOTYPE), objects, folder)
+    rows = [_beside_others(work, program.function(work.kernel, PROTOTYPE), objects, folder) for work in WORKS]
+    return table(["GEMM", "Side", "Core", "armsim", "qemu", "llvm-mca", "armsim / qemu"], rows)
+
+
+def call_figures(objects: list[Path], folder: Path) -> Iterator[Figure]:
+    program = armsim.load(objects)
     gemm = program.function("gemm_8x8", PROTOTYPE)
     a, b, c = np.ones((3, 400, 400), np.float32)
     [call] = medians_in_turn(lambda: seconds_of(lambda: gemm(1, 1, 1, a[0], b[0], c[0])), repeats=200)
-    yield under("one call of a loaded kernel: milliseconds", call * 1000, 2)
+    yield Figure("One small call of a loaded kernel", f"{call * 1000:.1f} ms")
 
     few, many = medians_in_turn(
         lambda: seconds_of(lambda: gemm(40, 200, 200, a, b, c, cache="cold")),
         lambda: seconds_of(lambda: gemm(400, 200, 200, a, b, c, cache="cold")),
     )
-    yield under("time for ten times the work / before", many / few, 11)
+    yield Figure("Time, for ten times the work", f"{many / few:.1f} times as long")
 
     trace = folder / "trace"
-    yield _replay_rate("unblocked", gemm(400, 400, 400, a, b, c, cache="cold", trace=trace), trace)
+    yield _replay_rate("an unblocked", gemm(400, 400, 400, a, b, c, cache="cold", trace=trace), trace)
     source = ROOT / "kernels/gemm_blocked.c"
     blocked = armsim.run(
         source, "gemm_packed", tile="8x12", block="64x240x128", size=400, cache="cold", trace=trace
     )
-    yield _replay_rate("blocked", blocked, trace)
+    yield _replay_rate("a blocked", blocked, trace)
 
 
 def _replay_rate(kind: str, run: armsim.Run, trace: Path) -> Figure:
     [seconds] = medians_in_turn(lambda: seconds_of(lambda: replay(trace, run.machine, warm=False)))
     data = run.caches["L1D"]
     rate = (data.accesses + run.caches["L1I"].accesses) / seconds / 1e6
-    detail = f"{data.misses / data.accesses:.0%} of data accesses miss L1D"
-    return at_least(f"replay, {kind} GEMM: million accesses a second", rate, 50, detail)
+    work = f"Replay of {kind} GEMM's trace, where {data.misses / data.accesses:.0%} of data accesses miss L1D"
+    return Figure(work, f"{rate:.0f} million accesses a second")
 
 
-def _beside_others(
-    work: Work, function: armsim.Function, objects: list[Path], folder: Path
-) -> Iterator[Figure]:
+def _beside_others(work: Work, function: armsim.Function, objects: list[Path], folder: Path) -> list[str]:
     side = work.side
     inputs: NDArray[Any] = np.random.default_rng(0).uniform(-100, 100, (2, side, side)).astype(work.dtype)
     inputs.tofile(folder / "inputs")
@@ -85,10 +87,8 @@ def _beside_others(
     run = simulate()
     times = medians_in_turn(lambda: seconds_of(simulate), lambda: float(subprocess.check_output(qemu)))
     ours, theirs = (run.instructions / seconds / 1e6 for seconds in times)
-    detail = (
-        f"million instructions a second: {ours:.1f}, qemu {theirs:.0f}, llvm-mca {_llvm_mca_rate(run):.2f}"
-    )
-    yield at_least(f"{work.name}, {work.core}: rate / qemu's", ours / theirs, work.target, detail)
+    rates = [f"{ours:.0f}", f"{theirs:.0f}", f"{_llvm_mca_rate(run):.1f}", f"{ours / theirs:.2f}"]
+    return [work.name, str(side), f"`{work.core}`", *rates]
 
 
 def _llvm_mca_rate(run: armsim.Run) -> float:

@@ -1,17 +1,16 @@
 """Sets OpenBLAS's predicted SGEMM rate beside published ones. `make accuracy` rewrites the table."""
 
 import json
-import re
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.pages import DOCS, rewrite
 from devtools.libraries import openblas_shared
 from devtools.packages import debian
 
 HERE = Path(__file__).parent
-PAGE = HERE.parent / "docs" / "accuracy.md"
 BOARD = "rk3399-little"
 # MFLOP/s by size, from the optimised column of OpenMathLib/OpenBLAS pull request 2643
 PUBLISHED = {256: 5812.30, 512: 6200.58, 768: 6365.05, 1024: 6412.72}
@@ -49,9 +48,7 @@ def main() -> None:
         options = build_driver(program)
         table += "".join(table_row(program, options, size) for size in PUBLISHED)
     print(table)
-    text = PAGE.read_text(encoding="utf-8")
-    text = re.sub("(?<=<!-- sgemm -->\n).*?(?=<!-- end -->)", table, text, count=1, flags=re.S)
-    PAGE.write_text(text, encoding="utf-8")
+    rewrite(DOCS / "accuracy.md", {"sgemm": table})
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
-"""armsim's own speed and memory, each figure beside its target. Run `make bench` on a quiet host."""
+"""Measures armsim's own speed and memory for docs/performance.md. Run `make bench` on a quiet host."""
 
 import subprocess
 import tempfile
-from itertools import chain
 from pathlib import Path
 
-from benchmarks.figures import ROOT
+from benchmarks.pages import DOCS, ROOT, rewrite, table
 from benchmarks.processes import process_figures
-from benchmarks.rates import GCC, rate_figures
+from benchmarks.rates import GCC, call_figures, rates_table
 from benchmarks.sweeps import sweep_figures
 
 
@@ -18,10 +17,10 @@ def main() -> None:
         for built in objects:
             subprocess.run([GCC, "-O2", "-c", ROOT / f"kernels/{built.stem}.c", "-o", built], check=True)
         # A child's peak memory includes what its parent held at the fork, so processes go first.
-        for figure in chain(
-            process_figures(objects[0]), rate_figures(objects, folder), sweep_figures(folder)
-        ):
-            print(figure, flush=True)
+        figures = [*process_figures(objects[0]), *call_figures(objects, folder), *sweep_figures(folder)]
+        tables = {"rates": rates_table(objects, folder), "costs": table(["Work", "Measured"], figures)}
+    print(*tables.values(), sep="\n")
+    rewrite(DOCS / "performance.md", tables)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from benchmarks.figures import ROOT, Figure, at_least, medians_in_turn, seconds_of, under
+from benchmarks.figures import Figure, medians_in_turn, seconds_of
+from benchmarks.pages import ROOT
 
 SAMPLE = ("--tile", "4x4,8x8,8x12,16x16", "--core", "cortex-a53,cortex-a76")
-SIZES = {"short": "144,192", "long": "336,384"}
+SIZES = ("144,192", "336,384")
 PAIRS = 3
 
 
@@ -25,11 +26,11 @@ def sweep_figures(folder: Path) -> Iterator[Figure]:
             )
         )
 
-    yield under("a sweep of 8 points, compiling too: seconds", seconds("--jobs", "2"), 15)
-    yield under("the same sweep from the cache: seconds", seconds("--jobs", "2"), 2)
-    for length, sizes in SIZES.items():
+    for work in ("A sweep of 4 tiles on 2 cores, compiling too", "The same sweep from the cache"):
+        yield Figure(work, f"{seconds('--jobs', '2'):.1f} s")
+    for sizes in SIZES:
         one, two = medians_in_turn(
             *(partial(seconds, "--size", sizes, "--no-cache", "--jobs", jobs) for jobs in "12"), repeats=PAIRS
         )
-        detail = f"{one:.1f} s against {two:.1f} s"
-        yield at_least(f"a sweep of 16 {length} points: two workers' rate / one's", one / two, 1.7, detail)
+        work = f"Two workers against one, on a sweep that takes one worker {one:.0f} s"
+        yield Figure(work, f"{one / two:.2f} times as fast")

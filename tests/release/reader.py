@@ -68,26 +68,24 @@ def furnish(folder):
 
 
 class Reader:
-    def __init__(self, folder):
+    def __init__(self, folder, **environment):
         self.folder = folder
+        self.environment = environment
 
     def type(self, command):
         if words := re.fullmatch(r"cd (\S+)", command):
             self.folder /= words[1]
             return subprocess.CompletedProcess(command, 0, "", "")
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        environment = os.environ | {"PATH": path, "OPENBLAS_NUM_THREADS": "1"}
+        environment = os.environ | {"PATH": path, "OPENBLAS_NUM_THREADS": "1"} | self.environment
         return subprocess.run(
             ["bash", "-c", command], cwd=self.folder, env=environment, capture_output=True, errors="replace"
         )
 
     def follow(self, page):
         """Yields each command of a page with its result. A block that names a file is saved as that file."""
-        blocks = re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page, re.M | re.S)
-        for language, name, text in blocks:
-            if name:
-                (self.folder / name).write_text(text)
-            elif language == "python":
+        for language, text in self._blocks(page):
+            if language == "python":
                 yield text, self.type(f"python -c {shlex.quote(text)}")
             elif language == "sh":
                 for command in filter(None, text.replace("\\\n", "").splitlines()):
@@ -95,3 +93,26 @@ class Reader:
                         yield command, self.type(command)
         for command in re.findall(r"^\| `[\w./]+` \|.* `(armsim \w+ kernels/[^`]+)` \|$", page, re.M):
             yield command, self.type(command)
+
+    def follow_transcripts(self, page):
+        """Yields each `$ command` of a page, with the output that the page shows and the real result."""
+        for language, text in self._blocks(page):
+            if language == "console":
+                for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.M):
+                    yield command, shown, self.type(command)
+
+    def _blocks(self, page):
+        for language, name, text in re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", page, re.M | re.S):
+            if name:
+                (self.folder / name).write_text(text)
+            else:
+                yield language, text
+
+
+def shows(shown, printed):
+    """Whether a transcript is true. `...` alone stands for any lines, and within a line for any text."""
+    patterns = [
+        r"(?:.*\n)*" if line == "..." else ".*".join(map(re.escape, line.split("..."))) + r"\n"
+        for line in shown.splitlines()
+    ]
+    return re.fullmatch("".join(patterns), printed) is not None

@@ -1,12 +1,15 @@
 """The manual's commands run, its links lead somewhere, and it leaves out nothing that is public."""
 
+import json
 import re
+import shlex
 import shutil
 
 import pytest
 
+from armsim.loader.compiler import zig_command
 from tests.release import interface
-from tests.release.reader import Reader, furnish
+from tests.release.reader import Reader, furnish, shows
 from tests.support import ROOT
 
 READMES = ["", "examples/", "kernels/", "kernels/engine/", "traces/"]
@@ -19,6 +22,7 @@ WITH_EXAMPLES = [
     x for x in PAGES[1:] if re.search(r"```(sh|python)|`armsim run kernels", (ROOT / x).read_text())
 ]
 WITH_EXAMPLES.remove("docs/limits.md")  # whose commands are refused, as test_limits.py checks
+WITH_EXAMPLES.remove("docs/tutorial.md")  # which has a test of its own
 # The commands that show a fault, and their exit statuses.
 FAULTY = {"kernels/bugs/": 1, "--check-calls 'op_*'": 125}
 
@@ -47,11 +51,31 @@ def test_the_examples_run(reader, page):
 @pytest.mark.outside
 def test_the_readme_shows_real_output(furnished):
     reader = Reader(furnished)  # where gemm.o was built, so that its source has a short name
-    shown = re.findall(r"^```console\n\$ (.*?)\n(.*?)^```", (ROOT / "README.md").read_text(), re.M | re.S)
-    assert shown
-    for command, output in shown:
-        printed = reader.type(command).stdout.splitlines()
-        assert [line for line in output.splitlines() if line not in (*printed, "...")] == []
+    steps = list(reader.follow_transcripts((ROOT / "README.md").read_text()))
+    assert steps
+    for command, shown, result in steps:
+        assert shows(shown, result.stdout), f"Run `make figures`. {command} printed:\n{result.stdout}"
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("compiler", ["gcc", "zig"])
+def test_the_tutorial_shows_real_output(tmp_path, compiler):
+    cc = "aarch64-linux-gnu-gcc" if compiler == "gcc" else shlex.join(zig_command(is_cpp=False))
+    reader = Reader(tmp_path, ARMSIM_CC=cc)
+    for command, shown, result in reader.follow_transcripts((ROOT / "docs/tutorial.md").read_text()):
+        assert shows(shown, result.stdout), f"{command}\n{result.stdout}{result.stderr}"
+        assert result.returncode == (1 if "FAIL" in shown else 0), f"{command}\n{result.stderr}"
+    # These are the figures that its prose gives.
+    naive, tiled = (json.loads((tmp_path / f"{name}.json").read_text()) for name in ("naive", "tiled"))
+    assert round(100 * naive["share_of_peak"]) == 1
+    assert naive["cycles"] > 20 * tiled["cycles"]
+    assert (tmp_path / "naive.png").is_file() and (tmp_path / "armsim-baseline.json").is_file()
+
+
+def test_a_transcript_may_leave_out_only_what_it_marks():
+    assert shows("a ... c\n...\nz\n", "a b c\nx\ny\nz\n")
+    assert not shows("a ... c\nz\n", "a b c\nx\nz\n")
+    assert not shows("...\nz\na\n", "a\nz\n")
 
 
 @pytest.mark.outside
