@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from armsim.loader.compiler import zig_command
+from armsim.loader.toolchain.compiler import zig_command
 from tests.release import interface
 from tests.release.reader import Reader, furnish, shows
 from tests.support import ROOT
