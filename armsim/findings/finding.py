@@ -5,6 +5,7 @@ import os
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, cast
 
 from armsim.findings.rules import RULES, Severity
@@ -62,10 +63,10 @@ class Finding:
         return "\n".join(lines)
 
 
-def short_path(path: str) -> str:
-    """The path from the working directory, if it lies inside it."""
+def short_path(path: str, folder: str = os.curdir) -> str:
+    """The path from `folder`, by default the working directory, if it lies inside it."""
     try:
-        relative = os.path.relpath(path)
+        relative = os.path.relpath(Path(folder, path), folder)
     except (OSError, ValueError):
         return path
     return os.path.normpath(path) if relative.startswith("..") else relative

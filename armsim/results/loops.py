@@ -21,6 +21,7 @@ class Loop:
     rows: list[Row]  # in order of first execution, from its head
     innermost: bool
     core: Core
+    base_folder: str  # `name` gives a source file's path from here
 
     @property
     def iterations(self) -> int:
@@ -86,7 +87,7 @@ class Loop:
     def name(self) -> str:
         place = self.location
         if place.file:
-            return f"{short_path(place.file)}:{place.line}"
+            return f"{short_path(place.file, self.base_folder)}:{place.line}"
         if place.symbol:
             return f"{demangle(place.symbol).partition('(')[0]}+{place.offset:#x}"
         return self.rows[0].place_in_file
@@ -107,7 +108,7 @@ class Loop:
         }
 
 
-def find_loops(rows: Sequence[Row], core: Core) -> list[Loop]:
+def find_loops(rows: Sequence[Row], core: Core, base_folder: str) -> list[Loop]:
     """The natural loops of the executed control flow, costliest first.
 
     `rows` are in order of first execution.
@@ -118,9 +119,8 @@ def find_loops(rows: Sequence[Row], core: Core) -> list[Loop]:
     for head in reversed(range(len(rows))):
         bodies = [_body(head, tail, predecessors) for tail in predecessors[head] if tail >= head]
         if body := set[int]().union(*bodies):
-            loops.append(
-                Loop([rows[index] for index in sorted(body - claimed)], body.isdisjoint(claimed), core)
-            )
+            own_rows = [rows[index] for index in sorted(body - claimed)]
+            loops.append(Loop(own_rows, body.isdisjoint(claimed), core, base_folder))
             claimed |= body
     return sorted(loops, key=lambda loop: -loop.cycles)
 

@@ -1,6 +1,7 @@
 """The result of one call."""
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -56,6 +57,7 @@ class Run:
     program: ProgramProfile | None = None
     vector_length: int | None = None  # SVE's, in bits
     architecture: Architecture = Architecture.A64
+    base_folder: str = os.curdir  # loops, and so advice, name a source file by its path from here
 
     @property
     def core(self) -> str:
@@ -112,7 +114,7 @@ class Run:
     @cached_property
     def loops(self) -> list[Loop]:
         """Costliest first."""
-        return find_loops(self.profile.kernel_rows, self.machine.core)
+        return find_loops(self.profile.kernel_rows, self.machine.core, self.base_folder)
 
     @cached_property
     def advice(self) -> list[Advice]:

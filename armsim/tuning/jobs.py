@@ -1,8 +1,9 @@
 """What is sent to a worker, and what comes back."""
 
+import os
 import pickle
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -34,6 +35,8 @@ class Job:
     options: Mapping[str, Any]  # of the call, apart from the machine
     ignores: Ignores
     is_survey: bool = False  # It asks which functions there are, and runs none.
+    # The client's working directory, which need not be the worker's. Advice gives source paths from there.
+    folder: str = field(default_factory=os.getcwd)
 
     @property
     def assets(self) -> list[str]:

@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from armsim.findings.finding import short_path
 from armsim.tuning.grid import Point
 from armsim.tuning.jobs import Answer
 from armsim.tuning.reasons import why_slower
@@ -102,7 +101,7 @@ def judge(point: Point, answer: Answer, core: str, board: str) -> RankedPoint:
             known | {"core": core, "board": board, "completed": False, "findings": []} | unknown
         )
         return RankedPoint(point, run, answer["status"], answer["error"])
-    run = _with_short_paths(answer["run"])
+    run = answer["run"]
     errors = [finding for finding in run["findings"] if finding["severity"] == "error"]
     if errors:
         status = "wrong" if run["completed"] and run["verified"] is False else "finding"
@@ -160,15 +159,6 @@ def _idle_macros(entry: RankedPoint, winner: RankedPoint) -> str:
     if not names or any(entry.run[key] != winner.run[key] for key in ("cycles", "instructions")):
         return ""
     return f", in as many instructions: does the source use {' and '.join(names)}?"
-
-
-def _with_short_paths(run: dict[str, Any]) -> dict[str, Any]:
-    """Workers name a loop by its whole path."""
-    advice = [dict(each) for each in run["advice"]]
-    for file in {loop["file"] for loop in run["loops"]} - {None}:
-        for each in advice:
-            each["cause"] = each["cause"].replace(f"loop at {file}:", f"loop at {short_path(file)}:")
-    return run | {"advice": advice}
 
 
 def _number(text: str) -> int | str:

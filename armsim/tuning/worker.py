@@ -24,7 +24,6 @@ from armsim.harness.selection import (
 from armsim.harness.spec import blaming_spec, load_spec
 from armsim.loader.library import FunctionSymbol
 from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
-from armsim.results.run import Run
 from armsim.simulation.callee import LoadedLibrary
 from armsim.simulation.options import default_core, read_options
 from armsim.tuning.jobs import Answer, Job, failure
@@ -87,17 +86,7 @@ class JobRunner:
 
 
 def _run(invocation: Invocation, job: Job) -> Answer:
-    return {"run": _portable(run_kernel(invocation, job.function))}
-
-
-def _portable(run: Run) -> dict[str, Any]:
-    """A loop's name depends on the working directory, which is not the client's. Give the whole path."""
-    data = run.to_dict()
-    for loop in run.loops:
-        for advice in data["advice"] if loop.location.file else ():
-            whole = f"{loop.location.file}:{loop.location.line}"
-            advice["cause"] = advice["cause"].replace(f"loop at {loop.name} ", f"loop at {whole} ")
-    return data
+    return {"run": replace(run_kernel(invocation, job.function), base_folder=job.folder).to_dict()}
 
 
 def _survey(invocation: Invocation, job: Job) -> Answer:
