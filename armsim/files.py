@@ -23,23 +23,29 @@ _INPUT_NAME = re.compile(
 _INPUT_MAGIC = (b"\x7fELF", b"!<arch>\n", b"!<thin>\n")
 
 
-def text_encoding(start: bytes) -> str:
-    """Windows PowerShell's `>` writes UTF-16."""
-    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+def text_decoder(start: bytes) -> codecs.IncrementalDecoder:
+    """The decoder for a text file that begins with these bytes. Only a file too large to hold needs it.
+
+    Text is UTF-8, or UTF-16 if a byte-order mark says so, as in what Windows PowerShell's `>` writes. A byte
+    that is not valid becomes U+FFFD, so a comment in a legacy encoding does not stop a file from opening.
+    """
+    is_utf_16 = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return codecs.getincrementaldecoder("utf-16" if is_utf_16 else "utf-8-sig")("replace")
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """The text of a file, whatever its line ends, without a byte-order mark."""
+def read_text(path: Path, limit: int | None = MAX_TEXT_BYTES) -> str:
+    """The text of a user's file, with "\\n" for every line end and no byte-order mark.
+
+    Raises ArmsimError if the file cannot be read, or has more than `limit` bytes.
+    """
     try:
         with path.open("rb") as file:
-            data = file.read(limit + 1)
-        if len(data) > limit:
+            data = file.read(-1 if limit is None else limit + 1)
+        if limit is not None and len(data) > limit:
             raise ArmsimError(f"{path} is over the limit of {limit >> 20} MiB of text. Check the path.")
-        return io.TextIOWrapper(io.BytesIO(data), text_encoding(data)).read()
+        return io.IncrementalNewlineDecoder(text_decoder(data), translate=True).decode(data, final=True)
     except OSError as error:
         raise ArmsimError(f"cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeError:
-        raise ArmsimError(f"{path} is not UTF-8 text. Check the path, or save it as UTF-8.") from None
     except ValueError:
         raise ArmsimError(f"the path {str(path)!r} holds a NUL character. Remove it.") from None
 

@@ -3,8 +3,8 @@
 import shlex
 
 from armsim.isa.architecture import Architecture
-from armsim.loader import elf
-from armsim.loader.formats import open_elf
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.reader import open_elf
 from armsim.loader.toolchain.compiler import compile_source, zig_command
 from armsim.runtime.encodings import SOURCES, folder
 

@@ -11,8 +11,9 @@ from armsim.linux.abi import PAGE, UID, page_up
 from armsim.linux.interface import Launch
 from armsim.linux.memory import BASE, STACK_BYTES, TOP, Mapping, Memory
 from armsim.linux.tree import FileTree
-from armsim.loader.elf import ET_EXEC, ET_REL, PF_W, PF_X, ElfFile, string_at
-from armsim.loader.formats import open_elf, read_file
+from armsim.loader.elf.constants import ET_EXEC, ET_REL, PF_W, PF_X
+from armsim.loader.elf.reader import MAGIC, ElfFile, open_elf, string_at
+from armsim.loader.input_files import read_file
 
 PT_INTERP = 3
 AT_PHDR, AT_PHENT, AT_PHNUM, AT_PAGESZ, AT_BASE, AT_FLAGS, AT_ENTRY = 3, 4, 5, 6, 7, 8, 9
@@ -82,7 +83,7 @@ def _open(path: Path) -> ElfFile:
     data = memoryview(read_file(path))
     if bytes(data[:2]) == b"#!":
         raise ArmsimError(f"{path} is a script. Pass the AArch64 program that it starts.")
-    if bytes(data[:4]) != b"\x7fELF":
+    if bytes(data[:4]) != MAGIC:
         raise ArmsimError(f"{path} is not an ELF executable. Pass a program linked for AArch64 Linux.")
     file = open_elf(data, str(path))
     if file.architecture is not Architecture.A64:

@@ -8,8 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from armsim.errors import ArmsimError
-from armsim.loader.elf import ET_REL, ElfFile
-from armsim.loader.formats import open_elf, read_file
+from armsim.loader.formats import open_object
+from armsim.loader.input_errors import damaged_file
+from armsim.loader.input_files import read_file
+from armsim.loader.object_file import ObjectFile
 
 MAGIC, THIN_MAGIC = b"!<arch>\n", b"!<thin>\n"
 _HEADER = 60
@@ -26,7 +28,7 @@ class Archive:
         self._thin = data[:8] == THIN_MAGIC
         self._tables: dict[bytes, bytes] = {}
         self._entries: dict[int, tuple[bytes, int, int]] = {}  # name, start and size
-        self._members: dict[int, ElfFile] = {}
+        self._members: dict[int, ObjectFile] = {}
         self._read_headers()
         if not self._entries:
             raise ArmsimError(f"{path} is an archive with no members. Build it again.")
@@ -48,18 +50,17 @@ class Archive:
                 return dict(reversed(list(zip(names, offsets, strict=False))))
         index: dict[str, int] = {}
         for offset in self._entries:
-            symbols = self.member(offset).symbols
-            for symbol in symbols.select(symbols.is_global & symbols.is_defined):
-                index.setdefault(symbol.name, offset)
+            for symbol in self.member(offset).defined_names():
+                index.setdefault(symbol, offset)
         return index
 
-    def defining(self, name: str) -> ElfFile | None:
+    def defining(self, name: str) -> ObjectFile | None:
         return self.member(self.index[name]) if name in self.index else None
 
-    def members(self) -> Iterator[ElfFile]:
+    def members(self) -> Iterator[ObjectFile]:
         return map(self.member, self._entries)
 
-    def mentioning(self, text: bytes) -> Iterator[ElfFile]:
+    def mentioning(self, text: bytes) -> Iterator[ObjectFile]:
         """At least the members whose bytes hold `text`: far quicker than parsing them all."""
         if self._thin:
             yield from self.members()
@@ -71,7 +72,7 @@ class Archive:
             yield self.member(offsets[following - 1])
             at = self._data.find(text, offsets[following])
 
-    def member(self, offset: int) -> ElfFile:
+    def member(self, offset: int) -> ObjectFile:
         if offset not in self._members:
             if offset not in self._entries:
                 raise self._damaged("its index names a member that it lacks")
@@ -81,13 +82,22 @@ class Archive:
                 data = memoryview(read_file(self.path.parent / name))
             else:
                 data = memoryview(self._data)[start : start + size]
-            member = open_elf(data, f"{self.path}({name})")
-            if member.kind != ET_REL:
+            member = open_object(data, f"{self.path}({name})")
+            if not member.is_relocatable:
                 raise ArmsimError(
                     f"{member.origin} is not an object file. Extract it, and pass it by itself."
                 )
             self._members[offset] = member
         return self._members[offset]
+
+    def self_contained_bytes(self) -> bytes:
+        """The archive as a file. A thin archive only names its members, so they are copied in."""
+        if not self._thin:
+            return self._data[:]
+        return MAGIC + b"".join(
+            _bsd_member(self._member_name(stored).encode(), bytes(self.member(offset).data))
+            for offset, (stored, _, _) in self._entries.items()
+        )
 
     def _member_name(self, stored: bytes) -> str:
         if stored[:1] == b"/" and stored[1:].rstrip(b" /").isdigit():
@@ -116,4 +126,10 @@ class Archive:
             offset = end + end % 2
 
     def _damaged(self, cause: str) -> ArmsimError:
-        return ArmsimError(f"{self.path} is truncated or damaged: {cause}. Build or copy it again.")
+        return damaged_file(str(self.path), cause)
+
+
+def _bsd_member(name: bytes, data: bytes) -> bytes:
+    """One member with its header, in BSD's form, which needs no table of long names."""
+    size = len(name) + len(data)
+    return f"{f'#1/{len(name)}':48}{size:<10}`\n".encode() + name + data + b"\n" * (size % 2)

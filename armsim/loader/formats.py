@@ -1,88 +1,78 @@
-"""Opens a file, and says what it is when it is not Arm ELF."""
+"""The table of object-file formats. This is the only part of the loader that names one.
 
-import errno
-import mmap
-import stat
-from pathlib import Path
+To add a format, write a package beside `elf` with a subclass of ObjectFile and a linker, and give it a row.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from armsim.errors import ArmsimError
-from armsim.loader.elf import ET_REL, ElfFile
-
-MAX_FILE_BYTES = 4 << 30
-_MAP_FROM_BYTES = 4 << 20  # a smaller file is copied, so that it may be rebuilt while in use
-
-_AARCH64, _ARM = 183, 40
-_MACHINES = {
-    3: "32-bit x86",
-    8: "MIPS",
-    20: "PowerPC",
-    21: "PowerPC",
-    22: "s390",
-    62: "x86-64",
-    243: "RISC-V",
-}
-_REBUILD = "Build it with aarch64-linux-gnu-gcc or clang --target=aarch64-linux-gnu, or pass the source file."
-_MACH_O = (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf")
-_COFF = (b"MZ", b"\x64\xaa", b"\x64\x86", b"\x4c\x01", b"\x41\xa6")
-_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+from armsim.loader.attributes import Attributes
+from armsim.loader.elf import linker as elf_linker
+from armsim.loader.elf.object import ElfObject
+from armsim.loader.image import Image
+from armsim.loader.input_errors import REBUILD_ADVICE
+from armsim.loader.object_file import MemberFinder, ObjectFile
 
 
-def read_file(path: Path) -> bytes | mmap.mmap:
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            what = "a directory" if stat.S_ISDIR(status.st_mode) else "not a regular file"
-            raise ArmsimError(f"{path} is {what}. Pass an object, a library, an executable or a source file.")
-        if status.st_size == 0:
-            raise ArmsimError(f"{path} is empty. Build or copy it again.")
-        if status.st_size > MAX_FILE_BYTES:
-            raise ArmsimError(
-                f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB. Strip it, or pass a part."
-            )
-        with path.open("rb") as file:
-            if status.st_size < _MAP_FROM_BYTES:
-                return file.read()
-            return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    except OSError as error:
-        fix = "Raise `ulimit -v`, or strip the file" if error.errno == errno.ENOMEM else "Check the path"
-        raise ArmsimError(f"cannot read {path}: {error.strerror}. {fix}.") from None
+class Format(NamedTuple):
+    """A format that armsim reads. The arguments of `link` are those of the function `link` below."""
+
+    magic_numbers: tuple[bytes, ...]
+    file_type: type[ObjectFile]
+    link: Callable[[Sequence[ObjectFile], MemberFinder | None, Attributes], Image]
 
 
-def open_elf(data: memoryview, origin: str) -> ElfFile:
-    if problem := _problem(bytes(data[:20])):
-        raise ArmsimError(f"{origin} {problem}")
-    file = ElfFile.parse(data, origin)
-    if file.kind == ET_REL and b"__gnu_lto_slim\0" in file.symbols.strings:
-        raise ArmsimError(
-            f"{origin} holds GCC's LTO bytecode and no machine code. "
-            "Build it without -flto, or add -ffat-lto-objects."
-        )
-    return file
+class RefusedFormat(NamedTuple):
+    """A format that armsim knows only well enough to tell the user what to pass instead."""
+
+    magic_numbers: tuple[bytes, ...]
+    reason: str  # This completes a sentence that starts with the file's name.
 
 
-def _problem(head: bytes) -> str | None:
-    if head.startswith(_BITCODE):
-        return "is LLVM bitcode for LTO, not machine code. Build it without -flto or -emit-llvm."
-    if head.startswith(_MACH_O):
-        return f"is a Mach-O file, and armsim reads only ELF. {_REBUILD}"
-    if head.startswith(_COFF):
-        return f"is a Windows PE or COFF file, and armsim reads only ELF. {_REBUILD}"
-    if not b"\x7fELF".startswith(head[:4]):
-        return (
-            "is not an ELF file or an archive. Pass a .o, .a, .so, executable, .c, .cpp, .s or .S file, "
-            "or load a flat image as raw."
-        )
-    if len(head) < 20:
-        return "is truncated: it ends inside its ELF header. Build or copy it again."
-    big_endian = head[5] == 2
-    machine = int.from_bytes(head[18:20], "big" if big_endian else "little")
-    if machine not in (_AARCH64, _ARM):
-        name = _MACHINES.get(machine, f"ELF machine {machine}")
-        return f"is built for {name}, not AArch64 or 32-bit Arm. {_REBUILD}"
-    if big_endian:
-        return "is big-endian, and armsim runs only little-endian code. Build it with -mlittle-endian."
-    if machine == _ARM:
-        return None if head[4] == 1 else "is damaged: its class is not 32-bit. Build or copy it again."
-    if head[4] != 2:
-        return "is a 32-bit (ILP32) ELF file. Build it with -mabi=lp64."
-    return None
+FORMATS: tuple[Format | RefusedFormat, ...] = (
+    Format((b"\x7fELF",), ElfObject, elf_linker.link),
+    RefusedFormat(
+        (b"\xcf\xfa\xed\xfe", b"\xce\xfa\xed\xfe", b"\xca\xfe\xba\xbe", b"\xca\xfe\xba\xbf"),
+        f"is a Mach-O file, and armsim reads only ELF. {REBUILD_ADVICE}",
+    ),
+    RefusedFormat(
+        (b"MZ", b"\x64\xaa", b"\x64\x86", b"\x4c\x01", b"\x41\xa6"),
+        f"is a Windows PE or COFF file, and armsim reads only ELF. {REBUILD_ADVICE}",
+    ),
+    RefusedFormat(
+        (b"BC\xc0\xde", b"\xde\xc0\x17\x0b"),
+        "is LLVM bitcode for LTO, not machine code. Build it without -flto or -emit-llvm.",
+    ),
+)
+_MAX_MAGIC_BYTES = 4
+
+
+def open_object(data: memoryview, origin: str) -> ObjectFile:
+    """Opens an object, a shared library or an executable in any format. `origin` names it in messages."""
+    head = bytes(data[:_MAX_MAGIC_BYTES])
+    for row in FORMATS:
+        if isinstance(row, RefusedFormat):
+            if head.startswith(row.magic_numbers):
+                raise ArmsimError(f"{origin} {row.reason}")
+        # A file that ends inside its magic number goes to the reader too, which says that it is truncated.
+        elif any(magic.startswith(head[: len(magic)]) for magic in row.magic_numbers):
+            return row.file_type.open(data, origin)
+    raise ArmsimError(
+        f"{origin} is not an ELF file or an archive. Pass a .o, .a, .so, executable, .c, .cpp, .s or .S "
+        "file, or load a flat image as raw."
+    )
+
+
+def open_flat_image(data: memoryview, origin: str) -> ObjectFile:
+    """Opens bare AArch64 machine code. It has no format of its own, so it is given ELF headers."""
+    return ElfObject.flat(data, origin)
+
+
+def link(files: Sequence[ObjectFile], find_member: MemberFinder | None, attributes: Attributes) -> Image:
+    """Links `files`, and the archive members that they need, with the linker of the first file's format.
+
+    `find_member` is None if there are no archives. `attributes` describes the inputs as a whole.
+    """
+    row = next(row for row in FORMATS if isinstance(row, Format) and isinstance(files[0], row.file_type))
+    return row.link(files, find_member, attributes)

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from armsim.isa.architecture import Architecture
 from armsim.loader.attributes import Attributes
-from armsim.loader.module import Module
+from armsim.loader.object_file import ObjectFile
 
 PAGE = 4096
 STUB_SPACING = 64
@@ -42,8 +42,8 @@ class Region:
     start: int
     end: int
     unit: int
-    module: Module | None = None  # None for what armsim supplies
-    position: int = 0  # of `start` in the module
+    object_file: ObjectFile | None = None  # None for what armsim supplies
+    position: int = 0  # of `start` in the object_file
     labels: dict[str, int] = field(default_factory=dict)  # the addresses of armsim's own routines
     source: str = ""  # of those routines, in armsim/runtime
 
@@ -76,9 +76,12 @@ class Image:
         address = next(region.labels[name] for region in self._regions if name in region.labels)
         return address | (self.architecture is Architecture.A32)
 
-    def guest_address(self, module: Module, position: int) -> int | None:
+    def guest_address(self, object_file: ObjectFile, position: int) -> int | None:
         for region in self._regions:
-            if region.module is module and 0 <= position - region.position < region.end - region.start:
+            if (
+                region.object_file is object_file
+                and 0 <= position - region.position < region.end - region.start
+            ):
                 return region.start + position - region.position
         return None
 
@@ -93,7 +96,7 @@ class Image:
     def is_runtime(self, address: int) -> bool:
         """Whether the address is in any runtime code or import stub."""
         region = self._region(address)
-        return region.module is None and region is not _NOWHERE
+        return region.object_file is None and region is not _NOWHERE
 
     def unit(self, address: int) -> int:
         """A number for the object, library, runtime source or stubs that the address is in; -1 for none."""
@@ -106,8 +109,8 @@ class Image:
     def symbol(self, address: int) -> tuple[str, int] | None:
         """The name around an address, and the offset from it. Reads no DWARF."""
         region = self._region(address)
-        if region.module:
-            return region.module.functions.enclosing(region.position + address - region.start)
+        if region.object_file:
+            return region.object_file.functions.enclosing(region.position + address - region.start)
         if (stub := address - address % STUB_SPACING) in self.imports:
             return self.imports[stub], address - stub
         before = [(name, address - start) for name, start in region.labels.items() if start <= address]
@@ -115,7 +118,7 @@ class Image:
 
     def locate(self, address: int) -> Location:
         region = self._region(address)
-        debug = region.module and region.module.debug
+        debug = region.object_file and region.object_file.debug
         file, line = (debug and debug.line(region.position + address - region.start)) or (None, None)
         symbol, offset = self.symbol(address) or (None, None)
         return Location(symbol, offset, file, line)
@@ -124,12 +127,12 @@ class Image:
         """The address as objdump shows it for the file that it came from."""
         region = self._region(address)
         position = region.position + address - region.start
-        return region.module.functions.file_address(position) if region.module else position
+        return region.object_file.functions.file_address(position) if region.object_file else position
 
     def file_name(self, address: int) -> str:
         """Without its folder; empty outside any file."""
-        module = self._region(address).module
-        return PurePath(module.file.origin).name if module else ""
+        object_file = self._region(address).object_file
+        return PurePath(object_file.origin).name if object_file else ""
 
     def place_in_file(self, address: int) -> str:
         """A name for stripped code, as in libc.so.6+0x9a180."""

@@ -1,52 +1,104 @@
-"""Turns a path into the files that it stands for, following linker scripts that pose as libraries."""
+"""Turns the paths that a user gives into opened files, compiling those that are sources."""
 
+import mmap
 import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 from armsim.errors import ArmsimError
+from armsim.isa.architecture import Architecture
 from armsim.loader.archive import MAGIC, THIN_MAGIC, Archive
-from armsim.loader.elf import ElfFile
-from armsim.loader.formats import open_elf, read_file
+from armsim.loader.attributes import common_architecture, common_attributes, representative
+from armsim.loader.formats import open_flat_image, open_object
+from armsim.loader.input_files import read_file, read_source
+from armsim.loader.linker_scripts import MAX_SCRIPT_BYTES, listed_files
+from armsim.loader.object_file import ObjectFile
+from armsim.loader.toolchain.compiler import SOURCE_SUFFIXES, compile_source
+from armsim.loader.toolchain.targets import choose_target
 
-Input = ElfFile | Archive
-
-_MAX_SCRIPT_BYTES = 16384
-_FILE_LIST = re.compile(r"\b(?:INPUT|GROUP)\s*\(((?:[^()]|\([^()]*\))*)\)")
+InputFile: TypeAlias = ObjectFile | Archive
 
 
-def open_input(path: Path, seen: set[Path]) -> list[Input]:
-    """A file in `seen` gives nothing: it was named twice, or a script names itself."""
+@dataclass(frozen=True)
+class Inputs:
+    """The user's files, compiled and opened but not yet linked. A Library is made from one.
+
+    `files` follows the order of `paths`, but the two need not match: a linker script is replaced by the files
+    that it lists, and a file that is named twice appears once.
+    """
+
+    paths: tuple[Path, ...]
+    files: tuple[InputFile, ...]
+    raw: bool  # The files are bare machine code.
+    from_source: bool  # armsim compiled at least one of the files.
+    # The float ABI that armsim compiled for, if it chose one. Assembled code does not record it.
+    hard_float: bool | None
+    source_words: Callable[[], set[str]]  # This lists the identifiers in the sources, without their headers.
+
+
+def open_inputs(
+    paths: Sequence[Path],
+    *,
+    raw: bool = False,
+    cc: str | None = None,
+    cflags: Sequence[str] = (),
+    defines: Mapping[str, object] | None = None,
+    cpu: str | None = None,
+) -> Inputs:
+    """Opens the built files first, so that the sources can be compiled for a target that links with them."""
+    distinct = list(dict.fromkeys(paths))
+    sources = [path for path in distinct if not raw and path.suffix in SOURCE_SUFFIXES]
+    seen: set[Path] = set()
+    opened = {path: _open_path(path, raw, seen) for path in distinct if path not in sources}
+    hard_float = None
+    if sources:
+        built = representatives(file for files in opened.values() for file in files)
+        is_32_bit = built and common_architecture(built) is Architecture.A32
+        target = choose_target(sources, cc, cflags, cpu, common_attributes(built) if is_32_bit else None)
+        hard_float = target.hard_float
+        for path in sources:
+            compiled = compile_source(path, cc=cc, cflags=cflags, defines=defines, target=target)
+            opened[path] = [open_object(memoryview(compiled), str(path))]
+    files = tuple(file for path in distinct for file in opened[path])
+    if not files:
+        raise ArmsimError(
+            "there is no file to load. Pass an object, a library, an executable or a source file."
+        )
+    return Inputs(tuple(paths), files, raw, bool(sources), hard_float, lambda: _words_in(sources))
+
+
+def open_bytes(data: bytes | mmap.mmap, origin: str, raw: bool) -> InputFile:
+    """Opens the contents of a built file. `origin` names it in messages."""
+    if raw:
+        return open_flat_image(memoryview(data), origin)
+    if data[: len(MAGIC)] in (MAGIC, THIN_MAGIC):
+        return Archive(data, Path(origin))
+    return open_object(memoryview(data), origin)
+
+
+def representatives(files: Iterable[InputFile]) -> list[ObjectFile]:
+    """The files, with one member in place of each archive: enough to tell what they were built for."""
+    return [representative(each.members()) if isinstance(each, Archive) else each for each in files]
+
+
+def _open_path(path: Path, raw: bool, seen: set[Path]) -> list[InputFile]:
+    """A path that is already in `seen` gives no files: it was named twice, or a script names itself."""
     data = read_file(path)
     if path.resolve() in seen:
         return []
     seen.add(path.resolve())
-    if data[:8] in (MAGIC, THIN_MAGIC):
-        return [Archive(data, path)]
-    if len(data) < _MAX_SCRIPT_BYTES and data.find(b"\0") < 0 and (names := _script_names(data[:])):
-        return [file for name in names for file in open_input(_locate(name, path), seen)]
-    return [open_elf(memoryview(data), str(path))]
+    is_short_text = len(data) < MAX_SCRIPT_BYTES and data.find(b"\0") < 0
+    if (
+        not raw
+        and is_short_text
+        and data[: len(MAGIC)] not in (MAGIC, THIN_MAGIC)
+        and (listed := listed_files(path))
+    ):
+        return [file for each in listed for file in _open_path(each, raw, seen)]
+    return [open_bytes(data, str(path), raw)]
 
 
-def _script_names(script: bytes) -> list[str]:
-    text = re.sub(r"/\*.*?\*/", " ", script.decode(errors="replace"), flags=re.DOTALL)
-    words = re.findall(r'"[^"]+"|[^\s,()"]+', " ".join(_FILE_LIST.findall(text)))
-    return [word.strip('"') for word in words if word != "AS_NEEDED"]
-
-
-def _locate(name: str, script: Path) -> Path:
-    """An absolute name is meant for the target, so the script's own tree is searched before the host's."""
-    folder = script.absolute().parent
-    if name.startswith("-l"):
-        places = [folder / f"lib{name[2:]}.so", folder / f"lib{name[2:]}.a"]
-    else:
-        places = [root / name.lstrip("=/") for root in (folder, *folder.parents[:-1])]
-        places += [folder / Path(name).name, folder / name]
-    for place in places:
-        try:
-            place.stat()
-        except OSError:
-            continue
-        return place
-    raise ArmsimError(
-        f"{script} is a linker script that names {name}, which is missing. Pass that file itself."
-    )
+def _words_in(sources: Iterable[Path]) -> set[str]:
+    return {word for path in sources for word in re.findall(r"\w+", read_source(path))}

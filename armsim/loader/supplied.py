@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader.arm_relocations import load_constant, thumb_branch
+from armsim.loader.a32_patching import load_constant, thumb_branch
+from armsim.loader.a64_patching import JUMP26
 from armsim.loader.image import STUB_SPACING, Region
 from armsim.loader.memory import Memory
-from armsim.loader.relocations import JUMP26
 from armsim.runtime.encodings import SOURCES, load_encoding
 
 MAX_STUBS = 1 << 16

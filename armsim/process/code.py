@@ -12,14 +12,14 @@ from armsim.emulator.engine import Engine
 from armsim.emulator.host_simd import NOP
 from armsim.errors import ArmsimError
 from armsim.linux.interface import Area
-from armsim.loader.formats import open_elf, read_file
+from armsim.loader.formats import open_object
 from armsim.loader.image import Region
+from armsim.loader.input_files import read_file
 from armsim.loader.library import FunctionSymbol
-from armsim.loader.module import Module
+from armsim.loader.object_file import ObjectFile
 from armsim.native import CData, lib
 from armsim.process.allocations import ALLOCATORS
 
-PF_X = 1
 _BR_X17 = 0xD61F0220
 # (mask, value): svc; mrs of the ID space, which Linux emulates; ctr_el0; the counter and its frequency
 _SERVED = (
@@ -39,7 +39,7 @@ class ProgramCode(GuestCode):
         super().__init__(backend, engine, table)
         self._flags_of = flags_of
         self._entries: dict[int, int] = {}
-        self._modules: dict[Path, tuple[int, Module] | None] = {}
+        self._object_files: dict[Path, tuple[int, ObjectFile] | None] = {}
         self._mapped: set[tuple[Path, int]] = set()
         self.allocators: dict[int, str] = {}  # by entry
 
@@ -47,14 +47,16 @@ class ProgramCode(GuestCode):
         """Learn the symbols of an executable mapping."""
         if area.file is None or (area.file, area.start - area.offset) in self._mapped:
             return
-        if not (known := self._module(area.file)):
+        if not (known := self._object_file(area.file)):
             return
-        unit, module = known
+        unit, object_file = known
         self._mapped.add((area.file, area.start - area.offset))
-        for load in module.file.loads:
-            start = area.start + load.offset - area.offset
-            if load.flags & PF_X and start < area.end and area.start < start + load.file_size:
-                self._add_segment(Region(start, start + load.size, unit, module, load.address), module)
+        for segment in object_file.code_segments():
+            start = area.start + segment.file_offset - area.offset
+            if start < area.end and area.start < start + segment.file_size:
+                self._add_segment(
+                    Region(start, start + segment.size, unit, object_file, segment.position), object_file
+                )
 
     def is_served(self, address: int) -> bool:
         return any((self.word(address) or 0) & mask == value for mask, value in _SERVED)
@@ -63,10 +65,12 @@ class ProgramCode(GuestCode):
         """Whether a PLT stub starts here: a few instructions with no name, which end in `br x17`."""
         return not self._image.symbol(address) and _BR_X17 in map(self.word, range(address, address + 24, 4))
 
-    def _add_segment(self, region: Region, module: Module) -> None:
+    def _add_segment(self, region: Region, object_file: ObjectFile) -> None:
         bias = region.start - region.position
-        self._image.add_code(region, (bias + position for position in module.functions.public_positions()))
-        for symbol in module.functions.functions():
+        self._image.add_code(
+            region, (bias + position for position in object_file.functions.public_positions())
+        )
+        for symbol in object_file.functions.functions():
             address = bias + symbol.position
             self._entries[address] = self._entries.get(address, lib.SITE_FUNCTION) | self._flags_of(symbol)
             if symbol.name in ALLOCATORS:
@@ -79,16 +83,16 @@ class ProgramCode(GuestCode):
             self._entries = {at: flags for at, flags in self._entries.items() if at not in addresses}
         self._mapped = {(file, base) for file, base in self._mapped if base not in addresses}
 
-    def _module(self, path: Path) -> tuple[int, Module] | None:
-        if path not in self._modules:
+    def _object_file(self, path: Path) -> tuple[int, ObjectFile] | None:
+        if path not in self._object_files:
             try:
-                self._modules[path] = (
-                    len(self._modules),
-                    Module(open_elf(memoryview(read_file(path)), str(path))),
+                self._object_files[path] = (
+                    len(self._object_files),
+                    open_object(memoryview(read_file(path)), str(path)),
                 )
             except ArmsimError:  # a program may map any file as code
-                self._modules[path] = None
-        return self._modules[path]
+                self._object_files[path] = None
+        return self._object_files[path]
 
     def _patch(self, page: NDArray[np.uint8], on_host: bool) -> None:
         super()._patch(page, on_host)

@@ -1,8 +1,7 @@
 """Arrays as small PNG images, to embed in the page."""
 
 import base64
-import struct
-import zlib
+import io
 from functools import cache
 
 import numpy as np
@@ -40,15 +39,10 @@ def _palette() -> bytes:
 
 
 def _png_url(indices: NDArray[np.uint8]) -> str:
-    height, width = indices.shape
-    scanlines = np.pad(indices, ((0, 0), (1, 0)))  # each starts with its filter type, 0
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", width, height, 8, 3, 0, 0, 0),  # 8 bits, with a palette
-        b"PLTE" + _palette(),
-        b"IDAT" + zlib.compress(scanlines.tobytes()),
-        b"IEND",
-    ]
-    framed = (
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk)) for chunk in chunks
-    )
-    return "data:image/png;base64," + base64.b64encode(b"\x89PNG\r\n\x1a\n" + b"".join(framed)).decode()
+    """A data URL of an image whose pixels are these indexes into the palette."""
+    from PIL import Image  # Only an HTML report needs Pillow, so other commands do not wait for it.
+
+    image, png = Image.fromarray(indices), io.BytesIO()
+    image.putpalette(_palette())
+    image.save(png, "PNG")
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from armsim.errors import ArmsimError
+from armsim.files import read_text
 from armsim.findings.finding import short_path
 from armsim.results.profile import Row, total_stalls
 from armsim.results.run import Run
@@ -69,12 +71,11 @@ def _annotate(text: list[str], rows: dict[int, list[Row]]) -> list[SourceLine]:
 
 
 def _read(name: str) -> list[str]:
-    """Unlike a file that the user names, this one may be missing, a device or in any encoding."""
+    """The lines of a source file, or none: a name from DWARF may be missing here, or even be a device."""
     path = Path(name)
     try:
-        if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES:
-            return []
-        # A compiler does not count a form feed as a line end, as `str.splitlines` would.
-        return path.read_text(encoding="utf-8-sig", errors="replace").removesuffix("\n").split("\n")
-    except (OSError, ValueError):
+        text = read_text(path, MAX_FILE_BYTES) if path.is_file() else None
+    except (OSError, ArmsimError):
         return []
+    # `str.splitlines` would also split at a form feed, which a compiler does not count as a line end.
+    return [] if text is None else text.removesuffix("\n").split("\n")

@@ -1,6 +1,5 @@
 """Runs a saved trace through a cache model, with no emulation."""
 
-import codecs
 import gzip
 import re
 import zlib
@@ -14,7 +13,7 @@ from typing import BinaryIO
 from armsim.cache_model.counts import MemoryCounts
 from armsim.cache_model.model import CacheModel
 from armsim.errors import ArmsimError
-from armsim.files import text_encoding
+from armsim.files import text_decoder
 from armsim.machines.machine import Machine
 from armsim.native import CData, ffi, lib
 from armsim.tracing.container import MAGIC, Description, TraceReader
@@ -102,7 +101,7 @@ def _replay_chunks(state: CData, model: CacheModel, reader: TraceReader, path: P
 
 def _utf8_blocks(file: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
     block = file.read(BLOCK_BYTES)
-    decoder = codecs.getincrementaldecoder(text_encoding(block))("replace")
+    decoder = text_decoder(block)
     # After a lone CR, the rest of the file would pass for a comment on its first record.
     lines = IncrementalNewlineDecoder(decoder, translate=True)
     while block:

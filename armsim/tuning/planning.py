@@ -13,7 +13,7 @@ from armsim.files import read_text
 from armsim.findings.ignores import NOTHING_IGNORED, read_ignores
 from armsim.harness import notation
 from armsim.harness.request import read_request
-from armsim.loader.formats import read_file
+from armsim.loader.input_files import read_file
 from armsim.loader.toolchain.subprocesses import stop_compilers
 from armsim.machines.machine import DEFAULT_CORE, Machine, built_in, load_core
 from armsim.simulation.options import read_options

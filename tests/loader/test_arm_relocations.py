@@ -5,10 +5,10 @@ import itertools
 import pytest
 
 from armsim.errors import ArmsimError
-from armsim.loader.arm_relocations import MARKERS, RELOCATIONS
-from armsim.loader.formats import open_elf
+from armsim.loader.a64_patching import Base, RelocationTarget
+from armsim.loader.elf.a32_relocations import MARKERS, RELOCATIONS
+from armsim.loader.elf.reader import open_elf
 from armsim.loader.library import open_library
-from armsim.loader.relocations import Base, Target
 from tests.loader.support import link, read
 from tests.loader.support32 import ZIG, Guest32, call32
 
@@ -76,7 +76,7 @@ def assemble(build, name, source):
 
 
 def is_direct(row):
-    return row.target is Target.SYMBOL and row.base in (Base.ZERO, Base.PLACE)
+    return row.target is RelocationTarget.SYMBOL and row.base in (Base.ZERO, Base.PLACE)
 
 
 @pytest.mark.outside

@@ -3,9 +3,10 @@
 import pytest
 
 from armsim.errors import ArmsimError
-from armsim.loader import elf
-from armsim.loader.formats import open_elf
-from armsim.loader.relocations import MARKERS, RELOCATIONS, Target
+from armsim.loader.a64_patching import RelocationTarget
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.a64_relocations import MARKERS, RELOCATIONS
+from armsim.loader.elf.reader import open_elf
 from tests.loader.support import call, link, read
 
 LOADS = {8: "ldrb w0", 16: "ldrh w0", 32: "ldr w0", 64: "ldr x0", 128: "ldr q0"}
@@ -74,7 +75,11 @@ def test_direct_relocations_match_ld(build):
     code = assemble(build, "code", "\n".join([".global f", "f:", *DIRECT]))
     before = assemble(build, "before", ".global back; back: nop")
     after = assemble(build, "after", OTHER.replace("back: nop", "").replace(".text.z", ".text.ahead"))
-    rows = {kind for kind, row in RELOCATIONS.items() if row.target is Target.SYMBOL and row.name != "PLT32"}
+    rows = {
+        kind
+        for kind, row in RELOCATIONS.items()
+        if row.target is RelocationTarget.SYMBOL and row.name != "PLT32"
+    }
     assert kinds_in(code) == rows  # GNU ld has no PLT32
 
     image, entry = link([before, code, after], "f")
@@ -95,7 +100,7 @@ def test_got_relocations_reach_their_target(build):
     functions = (f".global f{n}; f{n}: mov x9, x30; {code}; ret x9" for n, code in enumerate(THROUGH_GOT))
     paths = [assemble(build, "code", "\n".join(functions)), assemble(build, "other", OTHER)]
     assert kinds_in(paths[0]) >= {
-        kind for kind, row in RELOCATIONS.items() if row.target is not Target.SYMBOL
+        kind for kind, row in RELOCATIONS.items() if row.target is not RelocationTarget.SYMBOL
     }
     assert [call(paths, f"f{n}") for n in range(len(THROUGH_GOT))] == [42] * len(THROUGH_GOT)
 

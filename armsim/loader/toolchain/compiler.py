@@ -9,13 +9,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from armsim.errors import ArmsimError
-from armsim.loader.formats import read_file
+from armsim.loader.input_files import read_file
 from armsim.loader.toolchain.object_cache import cached_object
 from armsim.loader.toolchain.subprocesses import run_compiler
 from armsim.loader.toolchain.targets import (
     A64_TRIPLE,
     ASSEMBLY_SUFFIXES,
-    Target,
+    CompilerTarget,
     choose_target,
     compiler_command,
     zig_flag,
@@ -43,7 +43,7 @@ def compile_source(
     cflags: Sequence[str] = (),
     defines: Mapping[str, object] | None = None,
     cpu: str | None = None,
-    target: Target | None = None,
+    target: CompilerTarget | None = None,
 ) -> bytes:
     """`target` is for sources that are linked together. Without it, this one decides by itself."""
     read_file(path)  # for the same messages as any other input
@@ -66,7 +66,7 @@ def _has_flag(words: Sequence[str], *prefixes: str) -> bool:
     return any(word.startswith(prefixes) for word in words)
 
 
-def _compiler(chosen: str, target: Target, *, is_cpp: bool) -> list[str]:
+def _compiler(chosen: str, target: CompilerTarget, *, is_cpp: bool) -> list[str]:
     if chosen:
         try:
             words = [chosen] if shutil.which(chosen) else shlex.split(chosen)

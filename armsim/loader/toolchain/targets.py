@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from armsim.loader.attributes import Attributes
-from armsim.loader.formats import read_file
+from armsim.loader.input_files import read_source
 
 ASSEMBLY_SUFFIXES = (".s", ".S")
 A64_TRIPLE = "aarch64-linux-gnu"
@@ -39,7 +39,7 @@ _ZIG_CPUS = {
 }
 
 
-class Target(NamedTuple):
+class CompilerTarget(NamedTuple):
     triple: str  # for clang
     gnu_prefixes: tuple[str, ...]  # of the GCCs that can serve, best first
     flags: tuple[str, ...] = ()  # what the user's flags leave unsaid, for C and C++
@@ -70,12 +70,12 @@ def choose_target(
     cflags: Sequence[str],
     cpu: str | None = None,
     beside: Attributes | None = None,
-) -> Target:
+) -> CompilerTarget:
     """`beside` describes the 32-bit objects that the sources will be linked with, if there are any."""
     said = " ".join([compiler_command(cc), *cflags])
     named = re.findall(_NAMED_TRIPLE, said)
     triple = (named or re.findall(_GNU_TRIPLE, compiler_command(cc)) or [""])[-1]
-    texts = (read_file(path)[:].decode("latin-1") for path in sources if path.suffix in ASSEMBLY_SUFFIXES)
+    texts = (read_source(path) for path in sources if path.suffix in ASSEMBLY_SUFFIXES)
     assembly = "\n".join(t for t in texts if _A32_DIRECTIVE.search(t) and not _A64_REGISTER.search(t))
     cpu = cpu or _implied_microcontroller(assembly, beside)
     has_cpu = bool(re.search(r"-m(?:arch|cpu)=", said))
@@ -84,12 +84,12 @@ def choose_target(
         if triple
         else _A32_FLAG.search(said) or cpu or assembly or beside
     ):
-        return Target(A64_TRIPLE, (A64_TRIPLE,), assembly_flags=() if has_cpu else _A64_ASSEMBLY)
+        return CompilerTarget(A64_TRIPLE, (A64_TRIPLE,), assembly_flags=() if has_cpu else _A64_ASSEMBLY)
 
     abi = (re.findall(r"-mfloat-abi=(\w+)", said) or [""])[-1]
     if named and re.match(r"(?:arm|thumb)v", triple):  # such a triple says everything
         flags = (f"-mcpu={cpu}",) if cpu and not has_cpu else ()
-        return Target(triple, (), flags, flags, abi == "hard" if abi else triple.endswith("hf"))
+        return CompilerTarget(triple, (), flags, flags, abi == "hard" if abi else triple.endswith("hf"))
     if beside and not abi:
         abi = "hard" if beside.hard_float else "softfp"
     elif not abi and re.search(r"(?:linux-\w*|freestanding-)eabi\d*$", triple):
@@ -110,18 +110,18 @@ def _implied_microcontroller(assembly: str, beside: Attributes | None) -> str | 
     return None
 
 
-def _microcontroller(said: str, cpu: tuple[str, ...], abi: str) -> Target:
+def _microcontroller(said: str, cpu: tuple[str, ...], abi: str) -> CompilerTarget:
     abi = abi or ("hard" if _M_WITH_FPU.search(" ".join([said, *cpu])) else "soft")
     flags = (*cpu, "-mthumb", f"-mfloat-abi={abi}", "-fno-pie")
     # The Linux compiler has the C library's headers only for hard float.
     prefixes = ("arm-none-eabi", "arm-linux-gnueabihf") if abi == "hard" else ("arm-none-eabi",)
-    return Target("arm-none-eabi", prefixes, flags, flags, abi == "hard")
+    return CompilerTarget("arm-none-eabi", prefixes, flags, flags, abi == "hard")
 
 
-def _application(said: str, has_cpu: bool, abi: str) -> Target:
+def _application(said: str, has_cpu: bool, abi: str) -> CompilerTarget:
     names_fpu = re.search(r"-mfpu=|-mcpu=|-march=\S*\+", said)
     flags = (*(() if has_cpu else ("-march=armv7-a",)), *(() if names_fpu else ("-mfpu=neon-vfpv4",)))
     triple, passing = "arm-linux-gnueabi" + "hf" * (abi == "hard"), f"-mfloat-abi={abi}"
-    return Target(
+    return CompilerTarget(
         triple, (triple,), (*flags, passing), (*(flags if has_cpu else _A32_ASSEMBLY), passing), abi == "hard"
     )

@@ -3,11 +3,12 @@
 from contextlib import suppress
 
 from armsim.errors import ArmsimError
-from armsim.loader import elf
-from armsim.loader.arm_relocations import MARKERS, RELOCATIONS, THUMB_CALL, Relocation
-from armsim.loader.elf import ElfFile, Section, Symbol
-from armsim.loader.layout import Layout
-from armsim.loader.relocations import Base, Target
+from armsim.loader.a32_patching import A32Relocation
+from armsim.loader.a64_patching import Base, RelocationTarget
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.a32_relocations import MARKERS, RELOCATIONS, THUMB_CALL
+from armsim.loader.elf.layout import Layout
+from armsim.loader.elf.reader import ElfFile, Section, Symbol
 
 _NOPS = {("arm", 4): 0xE320F000, ("thumb", 4): 0x8000F3AF, ("thumb", 2): 0xBF00}
 _ARM_BL, _ARM_BLX, _THUMB_BL_BIT = 0xEB, 0xFA, 1 << 28
@@ -50,19 +51,19 @@ def relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> Non
         block.write(place, word.to_bytes(row.field.size, "little"))
 
 
-def _value(layout: Layout, row: Relocation, address: int, place: int) -> int:
+def _value(layout: Layout, row: A32Relocation, address: int, place: int) -> int:
     """Without the addend. The runtime's __tls_get_addr adds the two words of a GOT entry."""
     thread = layout.thread_pointer
     match row.target:
-        case Target.GOT:
+        case RelocationTarget.GOT:
             address = layout.got_entry(address)
-        case Target.GOT_TPREL:
+        case RelocationTarget.GOT_TPREL:
             address = layout.got_entry(address - thread)
-        case Target.TLSGD:
+        case RelocationTarget.TLSGD:
             address = layout.got_entry(thread, address - thread)
-        case Target.TLSLD:
+        case RelocationTarget.TLSLD:
             address = layout.got_entry(thread, 0)
-        case Target.GOT_ORIGIN:
+        case RelocationTarget.GOT_ORIGIN:
             address = layout.got.address
     return (
         address
@@ -86,7 +87,7 @@ def _with_state(layout: Layout, file: ElfFile, symbol: Symbol, address: int, fro
     return address | found.symbol.thumb
 
 
-def _branch(layout: Layout, row: Relocation, word: int, place: int, target: int, name: str) -> int:
+def _branch(layout: Layout, row: A32Relocation, word: int, place: int, target: int, name: str) -> int:
     """A call changes state by becoming blx. Any other branch needs a veneer, as does a distant target."""
     from_thumb = row.branches_from == "thumb"
     ahead = 4 if from_thumb else 8  # pc, as an instruction reads it

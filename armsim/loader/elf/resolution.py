@@ -1,15 +1,14 @@
 """Decides which file defines each global name, and which archive members are needed."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from armsim.errors import ArmsimError
-from armsim.loader import elf
-from armsim.loader.archive import Archive
 from armsim.loader.demangle import demangle
-from armsim.loader.elf import ElfFile, Symbol, SymbolTable
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.reader import ElfFile, Symbol, SymbolTable, string_at
 
 _WEAK, _COMMON, _STRONG = range(3)
 _HIDDEN_VERSION = 0x8000
@@ -23,7 +22,7 @@ class Definition(NamedTuple):
 class Resolution:
     """Objects come first, then linked files in the order given, then archives, whatever their order."""
 
-    def __init__(self, files: Sequence[ElfFile], archives: Sequence[Archive]) -> None:
+    def __init__(self, files: Sequence[ElfFile], find_member: Callable[[str], ElfFile | None] | None) -> None:
         self.linked = sorted((f for f in files if f.kind != elf.ET_REL), key=lambda f: f.kind != elf.ET_EXEC)
         self.objects: list[ElfFile] = []
         self.defined: dict[str, Definition] = {}  # by the objects
@@ -31,8 +30,8 @@ class Resolution:
         for file in files:
             if file.kind == elf.ET_REL:
                 self._add(file)
-        if archives:
-            self._pull_members(archives)
+        if find_member:
+            self._pull_members(find_member)
 
     def find(self, name: str, own: Definition | None = None) -> Definition | None:
         """`own` is the asking library's definition, which only objects and an executable override."""
@@ -55,12 +54,12 @@ class Resolution:
                     if len(versions) == len(visible):
                         visible &= versions & _HIDDEN_VERSION == 0
             indexes = np.flatnonzero(visible)
-            names = (elf.string_at(table.strings, at) for at in table.rows["name"][indexes].tolist())
+            names = (string_at(table.strings, at) for at in table.rows["name"][indexes].tolist())
             self._exports[file] = dict(zip(names, indexes.tolist(), strict=True))
         index = self._exports[file].get(name)
         return None if index is None else Definition(file, table[index])
 
-    def _pull_members(self, archives: Sequence[Archive]) -> None:
+    def _pull_members(self, find_member: Callable[[str], ElfFile | None]) -> None:
         waiting = [*self.objects, *self.linked]
         present = set(waiting)
         for file in waiting:  # which grows as members are pulled in
@@ -68,7 +67,7 @@ class Resolution:
             for symbol in table.select(table.is_global & ~table.is_defined):
                 if symbol.binding == elf.STB_WEAK or self.find(symbol.name):
                     continue
-                member = next(filter(None, (archive.defining(symbol.name) for archive in archives)), None)
+                member = find_member(symbol.name)
                 if member and member not in present:
                     self._add(member)
                     present.add(member)

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from armsim.isa.architecture import Architecture
-from armsim.loader.arm_relocations import far_jump
-from armsim.loader.elf import ElfFile
+from armsim.loader.a32_patching import far_jump
+from armsim.loader.elf.reader import ElfFile
 from armsim.loader.image import Region
 from armsim.loader.memory import Block, Memory
 

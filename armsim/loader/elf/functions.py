@@ -5,65 +5,37 @@ where every section starts at 0, the section's index lies above the offset.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from armsim.isa.architecture import Architecture
-from armsim.loader import elf
-from armsim.loader.demangle import demangle
-from armsim.loader.elf import ElfFile, Section, Table
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.reader import ElfFile, Section, Table, string_at
+from armsim.loader.object_file import Binding, CodeRun, FunctionSymbol, ObjectFile
 
 SECTION_SHIFT = 32
 _MAX_POSITION = 1 << 62
 
 
-@dataclass(frozen=True)
-class FunctionSymbol:
-    name: str  # as the symbol table spells it
-    size: int
-    is_global: bool
-    variant_pcs: bool
-    origin: str  # the file, or lib.a(member.o)
-    address: int  # as objdump shows it
-    file: ElfFile = field(repr=False)
-    position: int = field(repr=False)
-    thumb: bool = False
-
-    @property
-    def plain_name(self) -> str:
-        """Its name in the source, without C++ parameters."""
-        return self.display.replace("(anonymous namespace)::", "").partition("(")[0]
-
-    @property
-    def display(self) -> str:
-        return demangle(self.name)
-
-
-class CodeRun(NamedTuple):
-    code: bytes
-    thumb: bool
-
-
-class FunctionIndex:
+class ElfFunctionIndex:
     """The functions of one file. Masks and indexes here are over `file.symbols`."""
 
-    def __init__(self, file: ElfFile) -> None:
+    def __init__(self, file: ElfFile, owner: ObjectFile) -> None:
         self.file = file
+        self._owner = owner
         table = self._table = file.symbols
         self._positions = np.minimum(table.rows["value"], _MAX_POSITION).astype(np.int64)
         if file.kind == elf.ET_REL:
             self._positions += table.sections.astype(np.int64) << SECTION_SHIFT
         self._sizes = np.minimum(table.rows["size"], 1 << 31).astype(np.int64)
-        self.code_sections = sorted(
+        self._code_sections = sorted(
             (index << SECTION_SHIFT if file.kind == elf.ET_REL else section.address, section)
             for index, section in enumerate(file.sections)
             if section.is_code and section.size and section.address + section.size < _MAX_POSITION
         )
-        starts = np.array([-1, *(start for start, _ in self.code_sections)])
-        ends = np.array([-1, *(start + section.size for start, section in self.code_sections)])
+        starts = np.array([-1, *(start for start, _ in self._code_sections)])
+        ends = np.array([-1, *(start + section.size for start, section in self._code_sections)])
         self._limits = ends[starts.searchsorted(self._positions, "right") - 1]
         self._placed = table.is_defined & (table.rows["shndx"] != elf.SHN_ABS)
         self._in_code = self._placed & (self._positions < self._limits)
@@ -84,15 +56,26 @@ class FunctionIndex:
     def names(self, fragment: str = "") -> Iterator[str]:
         """The names of the functions, or of those whose name holds `fragment`."""
         offsets = self._table.rows["name"][self._function].tolist()
-        return (name for at in offsets if fragment in (name := elf.string_at(self._table.strings, at)))
+        return (name for at in offsets if fragment in (name := string_at(self._table.strings, at)))
 
-    def named(self, name: str) -> list[tuple[int, FunctionSymbol]]:
+    def named(self, name: str) -> list[tuple[Binding, FunctionSymbol]]:
         """Functions and labels of this name, each with its rank: strong 0, weak 1, local 2."""
         chosen = np.flatnonzero(self._table.named(name) & (self._function | self._label)).tolist()
-        ranks = {elf.STB_GLOBAL: 0, elf.STB_LOCAL: 2}
-        return [(ranks.get(self._table[index].binding, 1), self._symbol(index)) for index in chosen]
+        bindings = {elf.STB_GLOBAL: Binding.STRONG, elf.STB_LOCAL: Binding.LOCAL}
+        return [
+            (bindings.get(self._table[index].binding, Binding.WEAK), self._symbol(index)) for index in chosen
+        ]
 
-    def at(self, position: int, limit: int) -> FunctionSymbol:
+    def at_file_address(self, address: int) -> list[tuple[bool, FunctionSymbol]]:
+        found = []
+        for start, section in self._code_sections:
+            offset = address - self.file_address(start)
+            if 0 <= offset < section.size:
+                is_main = self.file.kind != elf.ET_REL or self.file.section_name(section) == ".text"
+                found.append((is_main, self._starting_at(start + offset, start + section.size)))
+        return found
+
+    def _starting_at(self, position: int, limit: int) -> FunctionSymbol:
         """The function that starts here; if no symbol does, one named by its address."""
         if len(chosen := np.flatnonzero(self._function & (self._positions == position))):
             return self._symbol(self._best(chosen))
@@ -105,7 +88,7 @@ class FunctionIndex:
             False,
             self.file.origin,
             address,
-            self.file,
+            self._owner,
             position,
             self._is_thumb(position),
         )
@@ -167,7 +150,7 @@ class FunctionIndex:
         return position % (1 << SECTION_SHIFT) if self.file.kind == elf.ET_REL else position
 
     def _section_at(self, position: int) -> tuple[int, Section]:
-        return next(entry for entry in reversed(self.code_sections) if entry[0] <= position)
+        return next(entry for entry in reversed(self._code_sections) if entry[0] <= position)
 
     def _inside(self, functions: Table) -> Table:
         """Which symbols lie past the start and before the declared end of one of `functions`."""
@@ -208,7 +191,7 @@ class FunctionIndex:
             variant_pcs=bool(symbol.other & elf.STO_VARIANT_PCS),
             origin=self.file.origin,
             address=symbol.value,
-            file=self.file,
+            file=self._owner,
             position=position,
             thumb=symbol.thumb,
         )

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from armsim.loader.elf import ElfFile, Section, Table
-from armsim.loader.elf_classes import RELOCATION
+from armsim.loader.elf.classes import RELOCATION
+from armsim.loader.elf.reader import ElfFile, Section, Table
 
 _SAME_INFO, _SAME_STEP, _SAME_ADDEND, _HAS_ADDEND = 1, 2, 4, 8
 _WORD = (1 << 64) - 1

@@ -4,13 +4,13 @@ from pathlib import Path
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader import elf
-from armsim.loader.elf import ElfFile, ProgramHeader, Section, Symbol
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.reader import ElfFile, ProgramHeader, Section, Symbol
+from armsim.loader.elf.resolution import Definition, Resolution
+from armsim.loader.elf.veneers import Veneers
 from armsim.loader.image import PAGE
 from armsim.loader.memory import Block, Memory, align_up
-from armsim.loader.resolution import Definition, Resolution
 from armsim.loader.supplied import Supplied
-from armsim.loader.veneers import Veneers
 
 _KEPT_ADDRESS_BITS = 1 << 16  # so that a library falls in the cache sets that it would on hardware
 _THREAD_CONTROL_WORDS = 2

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from armsim.loader.dwarf_entries import InexpressibleError, children, number, plain_name, underlying
+from armsim.loader.dwarf.entries import InexpressibleError, children, number, plain_name, underlying
 
 _PASS_BY_REFERENCE, _PASS_BY_VALUE = 4, 5
 _DEFAULTED_IN_CLASS = 1

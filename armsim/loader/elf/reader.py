@@ -14,28 +14,24 @@ from numpy.typing import NDArray
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader import crel
-from armsim.loader.elf_classes import ELF32, ELF64, REL32, RELOCATION, SYMBOL
-
-ET_REL, ET_EXEC, ET_DYN = 1, 2, 3
-PT_LOAD, PT_DYNAMIC, PT_TLS = 1, 2, 7
-PF_X, PF_W = 1, 2
-SHT_PROGBITS, SHT_SYMTAB, SHT_STRTAB, SHT_RELA, SHT_NOBITS, SHT_DYNSYM = 1, 2, 3, 4, 8, 11
-SHT_INIT_ARRAY, SHT_SYMTAB_SHNDX, SHT_RELR = 14, 18, 19
-SHT_ANDROID_RELA, SHT_ANDROID_RELR, SHT_GNU_VERSYM = 0x60000002, 0x6FFFFF00, 0x6FFFFFFF
-SHT_REL, SHT_ANDROID_REL, SHT_ARM_EXIDX, SHT_ARM_ATTRIBUTES = 9, 0x60000001, 0x70000001, 0x70000003
-SHT_CREL = 0x40000014
-SHF_INFO_LINK = 0x40
-SHF_WRITE, SHF_ALLOC, SHF_EXECINSTR, SHF_GROUP, SHF_TLS, SHF_COMPRESSED = 1, 2, 4, 0x200, 0x400, 0x800
-SHN_UNDEF, SHN_ABS, SHN_COMMON, SHN_XINDEX = 0, 0xFFF1, 0xFFF2, 0xFFFF
-STB_LOCAL, STB_GLOBAL, STB_WEAK = 0, 1, 2
-STT_NOTYPE, STT_OBJECT, STT_FUNC, STT_TLS, STT_GNU_IFUNC = 0, 1, 2, 6, 10
-STO_VISIBILITY, STO_VARIANT_PCS = 3, 0x80
-DT_PLTRELSZ, DT_STRTAB, DT_SYMTAB, DT_RELA, DT_RELASZ, DT_STRSZ, DT_JMPREL = 2, 5, 6, 7, 8, 10, 23
-DT_HASH, DT_RELRSZ, DT_RELR, DT_GNU_HASH, DT_VERSYM = 4, 35, 36, 0x6FFFFEF5, 0x6FFFFFF0
-DT_REL, DT_RELSZ = 17, 18
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf import crel
+from armsim.loader.elf.classes import ELF32, ELF64, REL32, RELOCATION, SYMBOL
+from armsim.loader.input_errors import REBUILD_ADVICE, damaged_file
 
 Table = NDArray[Any]
+
+MAGIC = b"\x7fELF"
+_AARCH64, _ARM = 183, 40
+_MACHINES = {
+    3: "32-bit x86",
+    8: "MIPS",
+    20: "PowerPC",
+    21: "PowerPC",
+    22: "s390",
+    62: "x86-64",
+    243: "RISC-V",
+}
 
 
 class Section(NamedTuple):
@@ -51,7 +47,10 @@ class Section(NamedTuple):
 
     @property
     def is_code(self) -> bool:
-        return bool(self.flags & SHF_ALLOC and self.flags & SHF_EXECINSTR) and self.type != SHT_NOBITS
+        return (
+            bool(self.flags & elf.SHF_ALLOC and self.flags & elf.SHF_EXECINSTR)
+            and self.type != elf.SHT_NOBITS
+        )
 
 
 class ProgramHeader(NamedTuple):
@@ -101,11 +100,11 @@ class SymbolTable:
 
     @cached_property
     def is_global(self) -> Table:
-        return np.asarray(self.rows["info"] >> 4 != STB_LOCAL)
+        return np.asarray(self.rows["info"] >> 4 != elf.STB_LOCAL)
 
     @cached_property
     def is_defined(self) -> Table:
-        return np.asarray(self.rows["shndx"] != SHN_UNDEF)
+        return np.asarray(self.rows["shndx"] != elf.SHN_UNDEF)
 
     def named(self, name: str) -> Table:
         """Which symbols have this name. A name may be stored as the tail of another."""
@@ -127,7 +126,7 @@ class SymbolTable:
     def find_thumb_code(self) -> None:
         """A function's state moves out of bit 0 of its value. A label has that of the last mapping symbol."""
         values = self.rows["value"]
-        typed = (self.types == STT_FUNC) | (self.types == STT_GNU_IFUNC)
+        typed = (self.types == elf.STT_FUNC) | (self.types == elf.STT_GNU_IFUNC)
         self.is_thumb = typed & (values & 1 == 1)
         values -= self.is_thumb
         thumb = self.starting_with(b"$t")
@@ -136,7 +135,9 @@ class SymbolTable:
             places = self.sections.astype(np.uint64) << np.uint64(32) | values
             marks = marks[places[marks].argsort(kind="stable")]
             last = marks[np.maximum(places[marks].searchsorted(places, "right") - 1, 0)]
-            self.is_thumb |= (self.types == STT_NOTYPE) & thumb[last] & (self.sections[last] == self.sections)
+            self.is_thumb |= (
+                (self.types == elf.STT_NOTYPE) & thumb[last] & (self.sections[last] == self.sections)
+            )
 
 
 class ElfFile:
@@ -156,7 +157,7 @@ class ElfFile:
 
     @classmethod
     def parse(cls, data: memoryview, origin: str) -> "ElfFile":
-        file = cls(data, origin, ET_REL, [], [])
+        file = cls(data, origin, elf.ET_REL, [], [])
         file.elf_class = ELF32 if data[4] == 1 else ELF64
         file._read_headers()
         return file
@@ -165,15 +166,17 @@ class ElfFile:
     def flat(cls, data: memoryview, origin: str) -> "ElfFile":
         """A flat image, seen as a shared object with one segment and no symbols."""
         size = len(data)
-        text = Section(0, SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, 0, 0, size)
-        return cls(data, origin, ET_DYN, [text], [ProgramHeader(PT_LOAD, PF_X, 0, 0, size, size, 1)])
+        text = Section(0, elf.SHT_PROGBITS, elf.SHF_ALLOC | elf.SHF_EXECINSTR, 0, 0, size)
+        return cls(
+            data, origin, elf.ET_DYN, [text], [ProgramHeader(elf.PT_LOAD, elf.PF_X, 0, 0, size, size, 1)]
+        )
 
     @property
     def architecture(self) -> Architecture:
         return self.elf_class.architecture
 
     def damaged(self, cause: str) -> ArmsimError:
-        return ArmsimError(f"{self.origin} is truncated or damaged: {cause}. Build or copy it again.")
+        return damaged_file(self.origin, cause)
 
     def unknown_relocation(self, kind: int) -> ArmsimError:
         return ArmsimError(
@@ -195,7 +198,7 @@ class ElfFile:
         return string_at(self._section_names, section.name)
 
     def contents(self, section: Section) -> memoryview:
-        return self.read(section.offset, 0 if section.type == SHT_NOBITS else section.size, "a section")
+        return self.read(section.offset, 0 if section.type == elf.SHT_NOBITS else section.size, "a section")
 
     def table(self, section: Section, row: np.dtype[Any]) -> Table:
         data = self.contents(section)
@@ -203,14 +206,14 @@ class ElfFile:
 
     def relocations(self, section: Section) -> Table:
         """The addends are zero unless the section `has_addends`."""
-        if section.type == SHT_CREL:
+        if section.type == elf.SHT_CREL:
             try:
                 return np.array(
                     crel.decode(self.contents(section), 8 * self.architecture.pointer_bytes), RELOCATION
                 )
             except ValueError:
                 raise self.damaged("its CREL relocations are cut short") from None
-        if section.type != SHT_REL:
+        if section.type != elf.SHT_REL:
             return self.table(section, RELOCATION)
         stored = self.table(section, REL32)
         rows = np.zeros(len(stored), RELOCATION)
@@ -224,15 +227,19 @@ class ElfFile:
     def has_addends(self, section: Section) -> bool:
         """Whether the relocations hold their addends. 32-bit Arm usually keeps each at the place."""
         return (
-            crel.has_addends(self.contents(section)) if section.type == SHT_CREL else section.type == SHT_RELA
+            crel.has_addends(self.contents(section))
+            if section.type == elf.SHT_CREL
+            else section.type == elf.SHT_RELA
         )
 
     def refuse_if_relocations(self, section: Section) -> None:
         """For a section that is not going to be applied: skipping relocations would leave wrong code."""
         name = self.section_name(section)
-        is_named_so = name.startswith((".rel.", ".rela.", ".relr.", ".crel.")) and section.type > SHT_STRTAB
-        is_linked_so = section.flags & SHF_INFO_LINK and section.link and section.info
-        if section.size and (section.type in (SHT_REL, SHT_CREL) or is_named_so or is_linked_so):
+        is_named_so = (
+            name.startswith((".rel.", ".rela.", ".relr.", ".crel.")) and section.type > elf.SHT_STRTAB
+        )
+        is_linked_so = section.flags & elf.SHF_INFO_LINK and section.link and section.info
+        if section.size and (section.type in (elf.SHT_REL, elf.SHT_CREL) or is_named_so or is_linked_so):
             raise ArmsimError(
                 f"{self.origin} keeps relocations in {name}, a section of type {section.type:#x}, in a form "
                 "that armsim does not read. Build it with the toolchain's usual relocation format."
@@ -240,13 +247,13 @@ class ElfFile:
 
     @cached_property
     def relocation_sections(self) -> list[Section]:
-        kind = SHT_RELA if self.elf_class is ELF64 else SHT_REL
-        if self.elf_class is ELF32 and any(section.type == SHT_RELA for section in self.sections):
+        kind = elf.SHT_RELA if self.elf_class is ELF64 else elf.SHT_REL
+        if self.elf_class is ELF32 and any(section.type == elf.SHT_RELA for section in self.sections):
             raise ArmsimError(f"{self.origin} is 32-bit code with RELA relocations. Build it with REL ones.")
         found = []
         for section in self.sections:
             if section.type == kind or (
-                section.type == SHT_CREL and (kind == SHT_REL or self.has_addends(section))
+                section.type == elf.SHT_CREL and (kind == elf.SHT_REL or self.has_addends(section))
             ):
                 found.append(section)
             else:
@@ -255,19 +262,19 @@ class ElfFile:
 
     @cached_property
     def loads(self) -> list[ProgramHeader]:
-        loads = [header for header in self.headers if header.type == PT_LOAD and header.size]
+        loads = [header for header in self.headers if header.type == elf.PT_LOAD and header.size]
         return sorted(loads, key=lambda load: load.address)
 
     @cached_property
     def symbols(self) -> SymbolTable:
         """The fullest table: the static one, or in a stripped file the dynamic one."""
-        if any(section.type == SHT_SYMTAB for section in self.sections):
-            return self._symbol_table(SHT_SYMTAB)
+        if any(section.type == elf.SHT_SYMTAB for section in self.sections):
+            return self._symbol_table(elf.SHT_SYMTAB)
         return self.dynamic_symbols
 
     @cached_property
     def dynamic_symbols(self) -> SymbolTable:
-        return self._symbol_table(SHT_DYNSYM)
+        return self._symbol_table(elf.SHT_DYNSYM)
 
     def _symbol_table(self, kind: int) -> SymbolTable:
         section = next((section for section in self.sections if section.type == kind), None)
@@ -275,11 +282,11 @@ class ElfFile:
         strings = bytes(self.contents(self.section(section.link))) if section else b""
         indexes = rows["shndx"]
         for extension in self.sections:
-            if extension.type == SHT_SYMTAB_SHNDX and kind == SHT_SYMTAB:
+            if extension.type == elf.SHT_SYMTAB_SHNDX and kind == elf.SHT_SYMTAB:
                 wide = self.table(extension, np.dtype("<u4"))
                 if len(wide) != len(rows):
                     raise self.damaged("its table of section indexes has the wrong size")
-                indexes = np.where(indexes == SHN_XINDEX, wide, indexes)
+                indexes = np.where(indexes == elf.SHN_XINDEX, wide, indexes)
         if self.elf_class is ELF64:
             return SymbolTable(rows, strings, indexes)
         table = SymbolTable(rows[list(SYMBOL.names or ())].astype(SYMBOL), strings, indexes)
@@ -293,7 +300,7 @@ class ElfFile:
         layout = self.elf_class
         fields = next(self._records(layout.header, 0, 1, "its header"))
         self.kind, phoff, shoff, self.flags, phnum, shnum, names = fields
-        if self.kind not in (ET_REL, ET_EXEC, ET_DYN):
+        if self.kind not in (elf.ET_REL, elf.ET_EXEC, elf.ET_DYN):
             raise ArmsimError(
                 f"{self.origin} is an ELF file of type {self.kind}, such as a core dump. "
                 "Pass an object, a library or an executable."
@@ -304,7 +311,7 @@ class ElfFile:
             self.read(header.offset, header.file_size, "a segment")
             if header.file_size > header.size or header.address >= 1 << 62:
                 raise self.damaged("a segment has an impossible size or address")
-        if self.kind != ET_REL and not self.loads:
+        if self.kind != elf.ET_REL and not self.loads:
             raise self.damaged("it has no segment to load")
         if not shoff:
             self.sections = self._implied_sections()
@@ -312,36 +319,79 @@ class ElfFile:
         first = Section(*next(self._records(layout.section, shoff, 1, "its section headers")))
         rows = self._records(layout.section, shoff, shnum or first.size, "its section headers")
         self.sections = [Section(*row) for row in rows]
-        self._section_names = bytes(self.contents(self.section(first.link if names == SHN_XINDEX else names)))
+        self._section_names = bytes(
+            self.contents(self.section(first.link if names == elf.SHN_XINDEX else names))
+        )
 
     def _implied_sections(self) -> list[Section]:
         """Sections for a file stripped of their headers, from its segments and dynamic tags."""
         tags: dict[int, int] = {}
         for header in self.headers:
-            if header.type == PT_DYNAMIC:
+            if header.type == elf.PT_DYNAMIC:
                 tag = self.elf_class.tag
                 tags = dict(self._records(tag, header.offset, header.file_size // tag.size, "its tags"))
 
-        def at(kind: int, address: int, size: int, flags: int = SHF_ALLOC) -> Section:
+        def at(kind: int, address: int, size: int, flags: int = elf.SHF_ALLOC) -> Section:
             for load in self.loads:
                 if 0 <= address - load.address < load.file_size:
                     return Section(0, kind, flags, address, load.offset + address - load.address, size)
             return Section(0, 0, 0, 0, 0, 0)
 
-        sections = [at(SHT_STRTAB, tags.get(DT_STRTAB, -1), tags.get(DT_STRSZ, 0))]
-        if start := tags.get(DT_SYMTAB):  # no tag gives its size, but another table always follows it
+        sections = [at(elf.SHT_STRTAB, tags.get(elf.DT_STRTAB, -1), tags.get(elf.DT_STRSZ, 0))]
+        if start := tags.get(elf.DT_SYMTAB):  # no tag gives its size, but another table always follows it
             others = (
-                tags.get(tag, 0) for tag in (DT_STRTAB, DT_HASH, DT_GNU_HASH, DT_VERSYM, DT_RELA, DT_REL)
+                tags.get(tag, 0)
+                for tag in (
+                    elf.DT_STRTAB,
+                    elf.DT_HASH,
+                    elf.DT_GNU_HASH,
+                    elf.DT_VERSYM,
+                    elf.DT_RELA,
+                    elf.DT_REL,
+                )
             )
             sections.append(
-                at(SHT_DYNSYM, start, min((a for a in others if a > start), default=start) - start)
+                at(elf.SHT_DYNSYM, start, min((a for a in others if a > start), default=start) - start)
             )
         tables = (
-            (SHT_RELA, DT_RELA, DT_RELASZ),
-            (SHT_REL, DT_REL, DT_RELSZ),
-            (SHT_RELA if self.elf_class is ELF64 else SHT_REL, DT_JMPREL, DT_PLTRELSZ),
-            (SHT_RELR, DT_RELR, DT_RELRSZ),
+            (elf.SHT_RELA, elf.DT_RELA, elf.DT_RELASZ),
+            (elf.SHT_REL, elf.DT_REL, elf.DT_RELSZ),
+            (elf.SHT_RELA if self.elf_class is ELF64 else elf.SHT_REL, elf.DT_JMPREL, elf.DT_PLTRELSZ),
+            (elf.SHT_RELR, elf.DT_RELR, elf.DT_RELRSZ),
         )
         sections += [at(kind, tags.get(address, -1), tags.get(size, 0)) for kind, address, size in tables]
-        code = (load for load in self.loads if load.flags & PF_X)
-        return sections + [at(SHT_PROGBITS, c.address, c.file_size, SHF_ALLOC | SHF_EXECINSTR) for c in code]
+        code = (load for load in self.loads if load.flags & elf.PF_X)
+        return sections + [
+            at(elf.SHT_PROGBITS, c.address, c.file_size, elf.SHF_ALLOC | elf.SHF_EXECINSTR) for c in code
+        ]
+
+
+def open_elf(data: memoryview, origin: str) -> ElfFile:
+    """Parses bytes that start with ELF's magic number, and refuses a file that armsim cannot run."""
+    if problem := _header_problem(bytes(data[:20])):
+        raise ArmsimError(f"{origin} {problem}")
+    file = ElfFile.parse(data, origin)
+    if file.kind == elf.ET_REL and b"__gnu_lto_slim\0" in file.symbols.strings:
+        raise ArmsimError(
+            f"{origin} holds GCC's LTO bytecode and no machine code. "
+            "Build it without -flto, or add -ffat-lto-objects."
+        )
+    return file
+
+
+def _header_problem(head: bytes) -> str | None:
+    """Why the first 20 bytes rule the file out, as the rest of a sentence that starts with its name."""
+    if len(head) < 20:
+        return "is truncated: it ends inside its ELF header. Build or copy it again."
+    big_endian = head[5] == 2
+    machine = int.from_bytes(head[18:20], "big" if big_endian else "little")
+    if machine not in (_AARCH64, _ARM):
+        name = _MACHINES.get(machine, f"ELF machine {machine}")
+        return f"is built for {name}, not AArch64 or 32-bit Arm. {REBUILD_ADVICE}"
+    if big_endian:
+        return "is big-endian, and armsim runs only little-endian code. Build it with -mlittle-endian."
+    if machine == _ARM:
+        return None if head[4] == 1 else "is damaged: its class is not 32-bit. Build or copy it again."
+    if head[4] != 2:
+        return "is a 32-bit (ILP32) ELF file. Build it with -mabi=lp64."
+    return None

@@ -15,13 +15,12 @@ from itertools import chain
 from typing import Any
 
 from armsim.calling.platforms import Platform
-from armsim.loader import elf
-from armsim.loader.dwarf_entries import children, origins
-from armsim.loader.dwarf_placement import choose_prototype
-from armsim.loader.dwarf_sections import DebugInfoError, naming_damage, open_dwarf, split_unit
-from armsim.loader.elf import ElfFile
-from armsim.loader.register_use import RegisterUse
-from armsim.loader.symbols import SECTION_SHIFT, FunctionSymbol
+from armsim.loader.dwarf.entries import children, origins
+from armsim.loader.dwarf.errors import DebugInfoError, naming_damage
+from armsim.loader.dwarf.placement import choose_prototype
+from armsim.loader.dwarf.register_use import RegisterUse
+from armsim.loader.dwarf.sections import open_dwarf, split_unit
+from armsim.loader.object_file import FunctionSymbol, ObjectFile
 
 _SYSTEM_HEADER = re.compile(
     r"^/usr/([\w.-]+/)?include/|/lib(64)?/(gcc|gcc-cross|clang)/|/ziglang/lib/|/(sysroot|libc)/usr/include/"
@@ -31,7 +30,7 @@ _SCOPES = ("DW_TAG_namespace", "DW_TAG_module")
 
 
 class DebugInfo:
-    def __init__(self, file: ElfFile) -> None:
+    def __init__(self, file: ObjectFile) -> None:
         self._file = file
         # pyelftools seeks in shared streams, and any thread that reads a Run may ask for a line.
         self._lock = threading.Lock()
@@ -40,9 +39,9 @@ class DebugInfo:
 
     def line(self, position: int) -> tuple[str, int] | None:
         with self._lock, suppress(DebugInfoError), naming_damage():
-            position = self._address(position)
-            unit = self._unit(position)
-            return unit.line(position) if unit else None
+            address = self._file.dwarf_address(position)
+            unit = self._unit(address)
+            return unit.line(address) if unit else None
         return None
 
     def prototype(
@@ -53,45 +52,27 @@ class DebugInfo:
             with self._lock, naming_damage():
                 if self._damage:
                     return None, self._damage
-                entry = self._address(symbol.position)
+                entry = self._file.dwarf_address(symbol.position)
                 unit = self._unit(entry)
                 function = unit.function(entry, symbol.name) if unit else None
                 return function and choose_prototype(function, entry, platform, register_use), None
         except DebugInfoError as error:
-            if any(self._file.section_name(each) == ".gnu_debugaltlink" for each in self._file.sections):
-                return None, "Part of its debug information was moved to another file by dwz."
-            return None, str(error)
+            return None, self._file.why_dwarf_is_incomplete() or str(error)
 
-    def _address(self, position: int) -> int:
-        if self._file.kind != elf.ET_REL:
-            return position
-        section, offset = divmod(position, 1 << SECTION_SHIFT)
-        return self._bases[section] + offset
-
-    @cached_property
-    def _bases(self) -> dict[int, int]:
-        """An object's sections, set end to end, since a position does not fit in a 32-bit address."""
-        bases, end = {}, 0
-        for index, section in enumerate(self._file.sections):
-            if section.flags & elf.SHF_ALLOC:
-                bases[index] = end // 16 * 16 + 32
-                end = bases[index] + section.size
-        return bases
-
-    def _unit(self, position: int) -> "_Unit | None":
+    def _unit(self, address: int) -> "_Unit | None":
         if self._damage:
             return None
-        offset = next((unit for low, high, unit in self._listed if low <= position < high), None)
+        offset = next((unit for low, high, unit in self._listed if low <= address < high), None)
         if offset is None:
-            offset = next((unit for low, high, unit in self._unlisted if low <= position < high), None)
+            offset = next((unit for low, high, unit in self._unlisted if low <= address < high), None)
         if offset is not None:
             return self._unit_at(offset)
         # A function that GCC folded has lines, but may be missing from its unit's ranges.
         ranges = [*self._listed, *self._unlisted]
-        before = max((each for each in ranges if each[0] <= position), default=None)
-        after = min((each for each in ranges if each[0] > position), default=None)
+        before = max((each for each in ranges if each[0] <= address), default=None)
+        after = min((each for each in ranges if each[0] > address), default=None)
         neighbours = (self._unit_at(each[2]) for each in (before, after) if each)
-        return next((unit for unit in neighbours if unit.row(position)), None)
+        return next((unit for unit in neighbours if unit.row(address)), None)
 
     def _unit_at(self, offset: int) -> "_Unit":
         if offset not in self._units:
@@ -118,22 +99,22 @@ class DebugInfo:
         """Why the sections cannot be opened. It is kept, since lines are asked for by the thousand."""
         try:
             with naming_damage():
-                self._dwarf = open_dwarf(self._file, self._bases if self._file.kind == elf.ET_REL else {})
+                self._dwarf = open_dwarf(self._file)
         except DebugInfoError as error:
             return str(error)
         return None
 
 
 class _Unit:
-    def __init__(self, file: ElfFile, unit: Any) -> None:
+    def __init__(self, file: ObjectFile, unit: Any) -> None:
         self._file = file
         self._unit = unit
         self._inlined: dict[int, list[tuple[list[tuple[int, int]], int, int]]] = {}
 
-    def row(self, position: int) -> tuple[int, int] | None:
+    def row(self, address: int) -> tuple[int, int] | None:
         """The file number and line."""
-        at = bisect_right(self._rows, position, key=lambda row: row[0]) - 1
-        return self._rows[at][2:] if at >= 0 and position < self._rows[at][1] else None
+        at = bisect_right(self._rows, address, key=lambda row: row[0]) - 1
+        return self._rows[at][2:] if at >= 0 and address < self._rows[at][1] else None
 
     def function(self, entry: int, name: str) -> Any:
         """Folded functions share an address, or have none in DWARF, so a name decides where it can."""
@@ -142,14 +123,14 @@ class _Unit:
         named = (each for each in chain(here, folded) if _symbol_name(each) == name.encode())
         return next(chain(named, here), None)
 
-    def line(self, position: int) -> tuple[str, int] | None:
+    def line(self, address: int) -> tuple[str, int] | None:
         """For code inlined from a system header, the nearest call site outside such headers."""
-        if (row := self.row(position)) is None:
+        if (row := self.row(address)) is None:
             return None
         file, line = row
         if _SYSTEM_HEADER.search(self._files[file]):
             with suppress(DebugInfoError):  # a missing .dwo file takes only the call sites with it
-                for caller, call_line in self._call_sites(position):
+                for caller, call_line in self._call_sites(address):
                     if not _SYSTEM_HEADER.search(self._files[caller]):
                         return self._files[caller], call_line
         return (self._files[file], line) if line else None
@@ -166,14 +147,14 @@ class _Unit:
                     found.append((_ranges(child), child))
         return found
 
-    def _call_sites(self, position: int) -> Iterator[tuple[int, int]]:
+    def _call_sites(self, address: int) -> Iterator[tuple[int, int]]:
         """File numbers and lines, innermost first."""
         for ranges, function in self._functions:
-            if _covers(ranges, position):
+            if _covers(ranges, address):
                 if function.offset not in self._inlined:
                     self._inlined[function.offset] = list(_inlined_calls(function))
                 yield from (
-                    (f, line) for at, f, line in self._inlined[function.offset] if _covers(at, position)
+                    (f, line) for at, f, line in self._inlined[function.offset] if _covers(at, address)
                 )
 
     @cached_property
@@ -224,8 +205,8 @@ def _inlined_calls(scope: Any) -> Iterator[tuple[list[tuple[int, int]], int, int
             )
 
 
-def _covers(ranges: list[tuple[int, int]], position: int) -> bool:
-    return any(low <= position < high for low, high in ranges)
+def _covers(ranges: list[tuple[int, int]], address: int) -> bool:
+    return any(low <= address < high for low, high in ranges)
 
 
 def _ranges(entry: Any) -> list[tuple[int, int]]:

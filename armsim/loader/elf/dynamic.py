@@ -7,12 +7,13 @@ import numpy as np
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader import elf
-from armsim.loader.arm_relocations import far_jump, thumb_branch
-from armsim.loader.elf import ElfFile, Symbol, Table
-from armsim.loader.layout import Layout
-from armsim.loader.packed import android_relocations, relr_offsets
-from armsim.loader.relocations import JUMP26, RELOCATIONS
+from armsim.loader.a32_patching import far_jump, thumb_branch
+from armsim.loader.a64_patching import JUMP26
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.a64_relocations import RELOCATIONS
+from armsim.loader.elf.layout import Layout
+from armsim.loader.elf.packed import android_relocations, relr_offsets
+from armsim.loader.elf.reader import ElfFile, Symbol, Table
 
 
 class _Kind(Enum):

@@ -9,8 +9,8 @@ from collections.abc import Container, Sequence
 from typing import Any, NamedTuple
 
 from armsim.calling.types import round_up
-from armsim.loader.dwarf_classes import is_non_trivial
-from armsim.loader.dwarf_entries import (
+from armsim.loader.dwarf.classes import is_non_trivial
+from armsim.loader.dwarf.entries import (
     TRANSPARENT,
     InexpressibleError,
     children,
@@ -21,7 +21,7 @@ from armsim.loader.dwarf_entries import (
     type_entry,
     underlying,
 )
-from armsim.loader.dwarf_sections import DebugInfoError
+from armsim.loader.dwarf.errors import DebugInfoError
 
 _BOOLEAN, _FLOAT, _SIGNED, _SIGNED_CHAR, _UNSIGNED, _UNSIGNED_CHAR, _UTF = 2, 4, 5, 6, 7, 8, 16
 _INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long"}

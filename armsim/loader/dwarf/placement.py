@@ -16,10 +16,10 @@ from armsim.calling.aapcs64 import Location, Piece, Placement
 from armsim.calling.platforms import Platform
 from armsim.calling.prototype import parse_prototype
 from armsim.errors import ArmsimError
-from armsim.loader.dwarf_entries import children, is_from_clang, number, origins
-from armsim.loader.dwarf_sections import DebugInfoError
-from armsim.loader.dwarf_types import Rendered, render_prototype
-from armsim.loader.register_use import RegisterUse
+from armsim.loader.dwarf.entries import children, is_from_clang, number, origins
+from armsim.loader.dwarf.errors import DebugInfoError
+from armsim.loader.dwarf.prototypes import Rendered, render_prototype
+from armsim.loader.dwarf.register_use import RegisterUse
 
 _MAX_DOUBTFUL_STRUCTS = 6
 _CLANG_PCS = {0xC3: "aapcs", 0xC4: "aapcs-vfp"}

@@ -9,7 +9,7 @@ from armsim.isa.architecture import Architecture
 from armsim.isa.decoder import decode
 from armsim.isa.instruction import Branch, Instruction
 from armsim.isa.registers import register_name
-from armsim.loader.symbols import CodeRun
+from armsim.loader.object_file import CodeRun
 
 Register = tuple[
     str, int

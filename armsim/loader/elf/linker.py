@@ -1,39 +1,51 @@
 """Links files into an image."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader import arm_linker, elf
-from armsim.loader.archive import Archive
+from armsim.loader.a64_patching import A64Relocation, Base, Field, RelocationTarget, patch
 from armsim.loader.attributes import Attributes, common_architecture, common_attributes
-from armsim.loader.dynamic import DynamicLinker
-from armsim.loader.elf import ElfFile, Section
+from armsim.loader.elf import a32_linker
+from armsim.loader.elf import constants as elf
+from armsim.loader.elf.a64_relocations import MARKERS, RELOCATIONS
+from armsim.loader.elf.dynamic import DynamicLinker
+from armsim.loader.elf.functions import SECTION_SHIFT
+from armsim.loader.elf.layout import Layout
+from armsim.loader.elf.object import ElfObject
+from armsim.loader.elf.reader import ElfFile, Section
+from armsim.loader.elf.resolution import Resolution
 from armsim.loader.image import PAGE, Image, Region
-from armsim.loader.layout import Layout
-from armsim.loader.module import Module
-from armsim.loader.relocations import MARKERS, RELOCATIONS, Base, Field, Relocation, Target, patch
-from armsim.loader.resolution import Resolution
+from armsim.loader.object_file import MemberFinder, ObjectFile
 from armsim.loader.supplied import UNITS
-from armsim.loader.symbols import SECTION_SHIFT
 
 _NOP = (0xD503201F).to_bytes(4, "little")
 
 
-def link(
-    files: Sequence[ElfFile],
-    archives: Sequence[Archive],
-    module_of: Callable[[ElfFile], Module],
-    attributes: Attributes,
-) -> Image:
-    """An image of `files`, and of the members of `archives` that they need."""
-    resolution = Resolution(files, archives)
+def link(files: Sequence[ObjectFile], find_member: MemberFinder | None, attributes: Attributes) -> Image:
+    """An image of `files`, and of the archive members that they need."""
+    objects: dict[ElfFile, ElfObject] = {}
+
+    def tables_of(file: ObjectFile) -> ElfFile:
+        if not isinstance(file, ElfObject):
+            raise ArmsimError(
+                f"{file.origin} cannot be linked with ELF files. Build them all for one system."
+            )
+        objects[file.tables] = file
+        return file.tables
+
+    def member_defining(name: str) -> ElfFile | None:
+        member = find_member(name) if find_member else None
+        return tables_of(member) if member else None
+
+    resolution = Resolution([tables_of(file) for file in files], member_defining if find_member else None)
     everything = [*resolution.linked, *resolution.objects]
-    architecture = common_architecture(everything)
-    common_attributes(everything)  # the members of an archive may disagree
+    architecture = common_architecture(objects[file] for file in everything)
+    # This raises an error if the members that were pulled from an archive disagree on the float ABI.
+    common_attributes(objects[file] for file in everything)
     layout = Layout(resolution, architecture)
-    relocate = _relocate_section if architecture is Architecture.A64 else arm_linker.relocate_section
+    relocate = _relocate_section if architecture is Architecture.A64 else a32_linker.relocate_section
     for file in resolution.objects:
         for section in file.relocation_sections:
             if section.info in layout.sections[file]:
@@ -50,9 +62,8 @@ def link(
     imports, regions, public = layout.supplied.finish(layout.thread_pointer, first_block)
     regions += layout.veneers.finish(UNITS - 1)
     for unit, file in enumerate(everything, UNITS):
-        module = module_of(file)
-        regions += _regions(layout, module, unit)
-        public.update(_public_entries(layout, module))
+        regions += _regions(layout, objects[file], unit)
+        public.update(_public_entries(layout, objects[file]))
     regions.sort(key=lambda region: region.start)
     segments = layout.memory.segments()
     return Image(segments, imports, layout.thread_pointer, notes, regions, public, architecture, attributes)
@@ -88,16 +99,16 @@ def _relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> No
             ) from None
 
 
-def _value(layout: Layout, relocation: Relocation, address: int, place: int) -> int:
+def _value(layout: Layout, relocation: A64Relocation, address: int, place: int) -> int:
     thread_offset = address - layout.thread_pointer
     match relocation.target:
-        case Target.GOT:
+        case RelocationTarget.GOT:
             address = layout.got_entry(address)
-        case Target.GOT_TPREL:
+        case RelocationTarget.GOT_TPREL:
             address = layout.got_entry(thread_offset)
-        case Target.TLSDESC:
+        case RelocationTarget.TLSDESC:
             address = layout.got_entry(layout.supplied.address("armsim_tlsdesc"), thread_offset)
-        case Target.TLSGD:
+        case RelocationTarget.TLSGD:
             address = layout.got_entry(0, thread_offset)
     address = (address + (1 << 63)) % (1 << 64) - (1 << 63)  # an absolute symbol may be negative
     match relocation.base:
@@ -113,24 +124,24 @@ def _value(layout: Layout, relocation: Relocation, address: int, place: int) -> 
             return thread_offset
 
 
-def _regions(layout: Layout, module: Module, unit: int) -> Iterator[Region]:
-    file = module.file
+def _regions(layout: Layout, owner: ElfObject, unit: int) -> Iterator[Region]:
+    file = owner.tables
     if file.kind != elf.ET_REL:
         first, last = file.loads[0].address, max(load.address + load.size for load in file.loads)
-        yield Region(first + layout.biases[file], last + layout.biases[file], unit, module, first)
+        yield Region(first + layout.biases[file], last + layout.biases[file], unit, owner, first)
         return
     for index, start in layout.sections[file].items():
         if size := file.sections[index].size:
-            yield Region(start, start + size, unit, module, index << SECTION_SHIFT)
+            yield Region(start, start + size, unit, owner, index << SECTION_SHIFT)
 
 
-def _public_entries(layout: Layout, module: Module) -> Iterator[int]:
-    file = module.file
-    for position in module.functions.public_positions():
+def _public_entries(layout: Layout, owner: ElfObject) -> Iterator[int]:
+    file = owner.tables
+    for position in owner.functions.public_positions():
         if file.kind != elf.ET_REL:
             yield position + layout.biases[file]
         elif start := layout.sections[file].get(position >> SECTION_SHIFT):
-            yield start + module.functions.file_address(position)
+            yield start + owner.functions.file_address(position)
 
 
 def _has_constructors(file: ElfFile) -> bool:

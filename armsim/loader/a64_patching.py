@@ -1,0 +1,88 @@
+"""How a relocation is described and applied to AArch64 code, whichever object format numbers it."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+
+class RelocationTarget(Enum):
+    """What a relocation refers to: the symbol, or a GOT entry made for it."""
+
+    SYMBOL = auto()
+    GOT = auto()  # holds its address
+    GOT_TPREL = auto()  # holds its offset from the thread pointer
+    TLSDESC = auto()  # holds a resolver and that offset
+    TLSGD = auto()  # holds a module number and that offset
+    TLSLD = auto()  # holds a module number and zero
+    GOT_ORIGIN = auto()  # the GOT itself
+
+
+class Base(Enum):
+    """What is taken from the target's address."""
+
+    ZERO = auto()
+    PLACE = auto()
+    PAGE = auto()  # the place's page, from the target's page
+    GOT = auto()
+    THREAD = auto()
+
+
+class Field(Enum):
+    """Where the value goes: the first bit, and the number of bits."""
+
+    DATA16 = 0, 16
+    DATA32 = 0, 32
+    DATA64 = 0, 64
+    BRANCH26 = 0, 26
+    IMM19 = 5, 19
+    IMM14 = 5, 14
+    IMM12 = 10, 12
+    MOVE = 5, 16
+    ADR = 5, 21  # split: its two low bits go to bit 29
+
+
+class Check(Enum):
+    NONE = auto()
+    SIGNED = auto()
+    UNSIGNED = auto()
+    EITHER = auto()
+    SIGN_PICKS_MOVE = auto()  # a negative value turns MOVZ into MOVN
+
+
+class A64Relocation(NamedTuple):
+    name: str
+    target: RelocationTarget
+    base: Base
+    field: Field
+    low: int  # bits low to high - 1 of the value are stored
+    high: int
+    check: Check = Check.NONE
+
+    @property
+    def size(self) -> int:
+        return {Field.DATA16: 2, Field.DATA64: 8}.get(self.field, 4)
+
+    def encode(self, word: int, value: int) -> int:
+        """`word` with `value` in its field. Raises ValueError, with the reason, if that cannot hold it."""
+        span = 1 << self.high
+        if self.check is not Check.NONE:
+            lowest = {Check.UNSIGNED: 0, Check.SIGN_PICKS_MOVE: -span}.get(self.check, -span // 2)
+            if not lowest <= value < (span // 2 if self.check is Check.SIGNED else span):
+                raise ValueError("is out of range")
+        if self.low <= 4 and value % (1 << self.low):
+            raise ValueError(f"is not aligned to {1 << self.low} bytes")
+        if self.check is Check.SIGN_PICKS_MOVE:
+            word, value = (word & ~(1 << 30), ~value) if value < 0 else (word | 1 << 30, value)
+        bits = value % span >> self.low
+        if self.field is Field.ADR:
+            return word & 0x9F00001F | (bits & 3) << 29 | bits >> 2 << 5
+        first, count = self.field.value
+        return int(word & ~((1 << count) - 1 << first) | bits << first)
+
+
+JUMP26 = A64Relocation("JUMP26", RelocationTarget.SYMBOL, Base.PLACE, Field.BRANCH26, 2, 28, Check.SIGNED)
+
+
+def patch(data: bytearray, offset: int, relocation: A64Relocation, value: int) -> None:
+    end = offset + relocation.size
+    word = relocation.encode(int.from_bytes(data[offset:end], "little"), value)
+    data[offset:end] = word.to_bytes(relocation.size, "little")
