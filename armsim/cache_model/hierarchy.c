@@ -5,11 +5,17 @@
 
 #include "cache_model/tlb.h"
 
-enum { USUAL_LINE_SHIFT = 6 };
+// `hierarchy_hit` handles only lines of this size, in which each of the LINE_PARTS is one byte.
+enum { FAST_LINE_SHIFT = LINE_PARTS_SHIFT, FAST_LINE_BYTES = 1 << FAST_LINE_SHIFT };
+// Each access that confirms a stream fetches at most this many lines into each level.
+enum { PREFETCHES_PER_ACCESS = 2 };
 
 bool hierarchy_open(Hierarchy *hierarchy) {
-    hierarchy->has_usual_l1 = hierarchy->levels[LEVEL_L1D].cache.line_shift == USUAL_LINE_SHIFT &&
-                              hierarchy->tlb.first.sets && !hierarchy->uncached_owners;
+    INVARIANT(hierarchy->depth >= 1 && hierarchy->depth <= LEVEL_L3 + 1);
+    INVARIANT(hierarchy->load_fill_count <= hierarchy->fill_count && hierarchy->fill_count <= MAX_FILLS);
+    INVARIANT(hierarchy->tlb.first.ways <= MAX_L1_TLB_ENTRIES);
+    hierarchy->has_fast_hits = hierarchy->levels[LEVEL_L1D].cache.line_shift == FAST_LINE_SHIFT &&
+                               hierarchy->tlb.first.sets && !hierarchy->uncached_owners;
     hierarchy->has_tails = hierarchy->levels[LEVEL_L2].tail || hierarchy->levels[LEVEL_L3].tail;
     prefetcher_open(&hierarchy->prefetcher);
     bool opened = true;
@@ -20,6 +26,7 @@ bool hierarchy_open(Hierarchy *hierarchy) {
 }
 
 void hierarchy_close(Hierarchy *hierarchy) {
+    // The line goes to the first level whose threshold the run has not reached.
     for (unsigned depth = 0; depth < LEVELS; depth++)
         level_close(&hierarchy->levels[depth]);
     cache_close(&hierarchy->tlb.first);
@@ -29,7 +36,7 @@ void hierarchy_close(Hierarchy *hierarchy) {
 void hierarchy_stop_counting(Hierarchy *hierarchy) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
     for (uint32_t slot = 0; slot < l1->cache.sets * l1->cache.ways; slot++)
-        level_count_use(l1, &l1->residents[slot]);
+        level_count_use(l1, &l1->line_states[slot]);
 }
 
 void hierarchy_start_counting(Hierarchy *hierarchy, uint64_t cycle) {
@@ -41,6 +48,7 @@ void hierarchy_start_counting(Hierarchy *hierarchy, uint64_t cycle) {
     hierarchy->counts.first_cycle = cycle;
 }
 
+// Adds a miss to the map by time and set. When the run outgrows the map, pairs of bins merge to make room.
 static void count_set_miss(Hierarchy *hierarchy, uint64_t line, uint64_t cycle) {
     HierarchyCounts *counts = &hierarchy->counts;
     uint64_t age = cycle > counts->first_cycle ? cycle - counts->first_cycle : 0;
@@ -53,11 +61,12 @@ static void count_set_miss(Hierarchy *hierarchy, uint64_t line, uint64_t cycle) 
     }
     const Cache *cache = &hierarchy->levels[LEVEL_L1D].cache;
     uint64_t set = cache_set(cache, line);
-    counts
-        ->set_misses[age >> counts->bin_shift][cache->sets > SET_ROWS ? set * SET_ROWS / cache->sets : set]++;
+    uint64_t row = cache->sets > SET_ROWS ? set * SET_ROWS / cache->sets : set;
+    counts->set_misses[age >> counts->bin_shift][row]++;
 }
 
-// A load's miss cannot leave while the rest of an earlier one's line is being written.
+// A load's miss cannot leave while L1 is still writing the tail of an earlier load's line, which is all that
+// follows its first word. Returns the first cycle, from `cycle` on, in which it can.
 static uint64_t after_tails(const Hierarchy *hierarchy, uint64_t cycle) {
     uint64_t written = UINT64_MAX;
     for (uint32_t buffer = 0; buffer < hierarchy->load_fill_count; buffer++) {
@@ -67,11 +76,12 @@ static uint64_t after_tails(const Hierarchy *hierarchy, uint64_t cycle) {
     return written == UINT64_MAX ? cycle : written;
 }
 
-// Fetches a line into L1D once a fill buffer is free, and moves the request's cycle to that time.
-static int32_t fill_l1(Hierarchy *hierarchy, LineRequest *line_request, Resident resident, bool loads) {
-    bool apart = !loads && hierarchy->fill_count > hierarchy->load_fill_count;
-    uint32_t buffer = apart ? hierarchy->load_fill_count : 0;
-    uint32_t end = apart ? hierarchy->fill_count : hierarchy->load_fill_count;
+// Fetches a line into L1D once a fill buffer is free, and moves the request's cycle to that time. `loads` is
+// true for a load's miss, and false for a store's or a prefetch. Returns the line's slot.
+static int32_t fill_l1(Hierarchy *hierarchy, LineRequest *line_request, LineState state, bool loads) {
+    bool has_own_buffers = !loads && hierarchy->fill_count > hierarchy->load_fill_count;
+    uint32_t buffer = has_own_buffers ? hierarchy->load_fill_count : 0;
+    uint32_t end = has_own_buffers ? hierarchy->fill_count : hierarchy->load_fill_count;
     uint64_t *fills = hierarchy->fills, soonest = UINT64_MAX;
     if (loads && hierarchy->has_tails)
         line_request->cycle = after_tails(hierarchy, line_request->cycle);
@@ -82,13 +92,14 @@ static int32_t fill_l1(Hierarchy *hierarchy, LineRequest *line_request, Resident
     if (fills[buffer] > line_request->cycle)
         line_request->cycle = fills[buffer];
     LineResponse response = outer_get(hierarchy, LEVEL_L1D, line_request);
-    hierarchy->arrivals[buffer] = resident.ready = response.ready;
+    hierarchy->arrivals[buffer] = state.ready = response.ready;
     fills[buffer] = response.ready + response.tail;
-    resident.dirty = response.dirty;
-    resident.transient &= hierarchy->heeds_non_temporal;
-    return outer_install(hierarchy, LEVEL_L1D, line_request, resident);
+    state.dirty = response.dirty;
+    state.transient &= hierarchy->heeds_non_temporal;
+    return outer_install(hierarchy, LEVEL_L1D, line_request, state);
 }
 
+// Brings a line into the level at `depth`, for the hardware prefetcher or a prefetch instruction.
 static OUT_OF_LINE __attribute__((flatten)) void prefetch_line(Hierarchy *hierarchy, unsigned depth,
                                                                LineRequest line_request, bool transient) {
     line_request.misses = NULL;
@@ -100,20 +111,21 @@ static OUT_OF_LINE __attribute__((flatten)) void prefetch_line(Hierarchy *hierar
     }
     Level *level = &hierarchy->levels[depth];
     uint32_t record = history_find(&level->history, line_request.address >> level->cache.line_shift);
-    Resident resident = {.record = record, .prefetched = true, .transient = transient};
+    LineState state = {.record = record, .prefetched = true, .transient = transient};
     history_touch(&level->history, record);
     level->counts.prefetches++;
     if (depth == LEVEL_L1D) {
-        fill_l1(hierarchy, &line_request, resident, false);
+        fill_l1(hierarchy, &line_request, state, false);
     } else {
         LineResponse response = outer_get(hierarchy, depth, &line_request);
-        resident.ready = response.ready;
-        resident.dirty = response.dirty;
-        outer_install(hierarchy, depth, &line_request, resident);
+        state.ready = response.ready;
+        state.dirty = response.dirty;
+        outer_install(hierarchy, depth, &line_request, state);
     }
 }
 
-// A stream's lead grows by a line each time that it is confirmed, so short runs waste little.
+// Trains the prefetcher on an access, and fetches ahead if that continues a stream. The stream's lead grows
+// by only one line with each access, so a short stream wastes little.
 static void run_prefetcher(Hierarchy *hierarchy, LineRequest line_request, uint64_t pc) {
     Prefetcher *prefetcher = &hierarchy->prefetcher;
     unsigned shift = hierarchy->levels[LEVEL_L1D].cache.line_shift;
@@ -121,7 +133,9 @@ static void run_prefetcher(Hierarchy *hierarchy, LineRequest line_request, uint6
     if (!stream)
         return;
     uint32_t room = prefetcher_room(prefetcher, stream);
-    for (int step = 0; step < 2 && stream->near < prefetcher->near_depth && stream->near < room; step++) {
+    for (int step = 0;
+         step < PREFETCHES_PER_ACCESS && stream->near < prefetcher->near_depth && stream->near < room;
+         step++) {
         line_request.address = (stream->line + stream->stride * ++stream->near) << shift;
         prefetch_line(hierarchy, LEVEL_L1D, line_request, false);
     }
@@ -129,15 +143,17 @@ static void run_prefetcher(Hierarchy *hierarchy, LineRequest line_request, uint6
         return;
     if (stream->far < stream->near)
         stream->far = stream->near;
-    for (int step = 0; step < 2 && stream->far < prefetcher->far_depth && stream->far < room; step++) {
+    for (int step = 0;
+         step < PREFETCHES_PER_ACCESS && stream->far < prefetcher->far_depth && stream->far < room; step++) {
         line_request.address = (stream->line + stream->stride * ++stream->far) << shift;
         prefetch_line(hierarchy, LEVEL_L2, line_request, false);
     }
 }
 
-// Sends a line that stores are filling past the caches, if they have filled enough lines before it.
+// Handles a store that missed. If stores have filled enough whole lines before this one, it sends the line
+// past L1D and returns true.
 static bool stream_store(Hierarchy *hierarchy, const Access *access, const LineRequest *line_request,
-                         Request *request) {
+                         MemoryRequest *request) {
     WriteStream *stream = &hierarchy->write_stream;
     uint64_t line = line_request->address >> hierarchy->levels[LEVEL_L1D].cache.line_shift;
     bool continues = line == stream->line + 1 && stream->written == UINT64_MAX;
@@ -148,8 +164,9 @@ static bool stream_store(Hierarchy *hierarchy, const Access *access, const LineR
     unsigned depth = 0;
     while (depth < hierarchy->depth && stream->thresholds[depth] && stream->run >= stream->thresholds[depth])
         depth++;
-    bool announced = access->transfer == TRANSFER_ZERO || (access->non_temporal && continues);
-    if (!depth && announced && stream->thresholds[LEVEL_L1D])
+    // `dc zva` and consecutive non-temporal stores show their intent, so they need not reach the threshold.
+    bool streams_at_once = access->transfer == TRANSFER_ZERO || (access->non_temporal && continues);
+    if (!depth && streams_at_once && stream->thresholds[LEVEL_L1D])
         depth = 1;
     stream->bypassing = depth > 0;
     if (!depth)
@@ -167,11 +184,12 @@ static bool stream_store(Hierarchy *hierarchy, const Access *access, const LineR
 
 // Returns the slot that the line now has, or NO_SLOT if a store streamed past the cache.
 static int32_t miss_l1(Hierarchy *hierarchy, const Access *access, LineRequest *line_request,
-                       Request *request) {
+                       MemoryRequest *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
     uint64_t line = line_request->address >> l1->cache.line_shift;
     uint32_t record = history_find(&l1->history, line);
     bool stores = access->transfer == TRANSFER_STORE || access->transfer == TRANSFER_ZERO;
+    // A further store to a line that is already streaming joins it, and is not another miss.
     bool merges = stores && hierarchy->write_stream.bypassing && hierarchy->write_stream.line == line;
     if (!merges) {
         request->misses->counts[LEVEL_L1D][level_miss(l1, record, access->owner)]++;
@@ -181,43 +199,47 @@ static int32_t miss_l1(Hierarchy *hierarchy, const Access *access, LineRequest *
         l1->history.records[record].accesses++;
         return NO_SLOT;
     }
-    history_touch(&l1->history, record); // a streamed line would pass by a fully associative cache too
+    // Only a line that is allocated enters the shadow cache, since a streamed one would bypass any cache.
+    history_touch(&l1->history, record);
     int32_t slot = fill_l1(hierarchy, line_request,
-                           (Resident){.record = record, .transient = access->non_temporal}, !stores);
+                           (LineState){.record = record, .transient = access->non_temporal}, !stores);
     // A store waits for a fill buffer in the store buffer, not in the pipeline.
     if (!stores && line_request->cycle > request->accepted)
         request->accepted = line_request->cycle;
     return slot;
 }
 
+// The high bits of the line are mixed in, so that buffers a power of two apart use different hints.
 static uint32_t *slot_hint(Hierarchy *hierarchy, uint64_t line) {
     return &hierarchy->slot_hints[(line + (line >> 11) * 331) % SLOT_HINTS];
 }
 
-// A bit for each 64th of a line, from `first` to `last`.
+// A bit for each of the LINE_PARTS that the addresses `first` to `last` touch, in a line of 1 << `shift`
+// bytes.
 static uint64_t parts_touched(unsigned shift, uint64_t first, uint64_t last) {
     uint64_t offsets = ((uint64_t)1 << shift) - 1;
-    unsigned low = first & 63, high = last & 63;
-    if (shift != 6) {
-        low = (first & offsets) << 6 >> shift;
-        high = ((((last & offsets) + 1) << 6) - 1) >> shift;
+    unsigned low = first % LINE_PARTS, high = last % LINE_PARTS;
+    if (shift != LINE_PARTS_SHIFT) {
+        low = (first & offsets) << LINE_PARTS_SHIFT >> shift;
+        high = ((((last & offsets) + 1) << LINE_PARTS_SHIFT) - 1) >> shift;
     }
     return ((uint64_t)2 << high) - ((uint64_t)1 << low);
 }
 
-static void use_line(Level *l1, Resident *resident, const Access *access, uint64_t touched,
-                     Request *request) {
-    l1->history.records[resident->record].accesses++;
-    resident->used |= touched;
-    resident->dirty |= access->transfer != TRANSFER_LOAD;
-    if (resident->ready > request->ready)
-        request->ready = resident->ready;
+static void use_line(Level *l1, LineState *state, const Access *access, uint64_t touched,
+                     MemoryRequest *request) {
+    l1->history.records[state->record].accesses++;
+    state->used |= touched;
+    state->dirty |= access->transfer != TRANSFER_LOAD;
+    if (state->ready > request->ready)
+        request->ready = state->ready;
 }
 
-// What a plain hit does not need: a search, a miss, or a first use of a prefetched line.
-static OUT_OF_LINE __attribute__((flatten)) void seek_line(Hierarchy *hierarchy, const Access *access,
+// The slow path of `access_line`, for a wrong hint, a miss, or the first use of a prefetched line. The last
+// two train the prefetcher.
+static OUT_OF_LINE __attribute__((flatten)) void search_l1(Hierarchy *hierarchy, const Access *access,
                                                            uint64_t address, uint64_t cycle, uint64_t touched,
-                                                           Request *request) {
+                                                           MemoryRequest *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
     LineRequest line_request = {address, cycle, request->horizon, request->misses, access->owner, false};
     uint64_t line = address >> l1->cache.line_shift;
@@ -230,12 +252,12 @@ static OUT_OF_LINE __attribute__((flatten)) void seek_line(Hierarchy *hierarchy,
     if (slot == NO_SLOT)
         return;
     *slot_hint(hierarchy, line) = slot;
-    Resident *resident = &l1->residents[slot];
-    use_line(l1, resident, access, touched, request);
-    if (resident->prefetched) {
-        resident->prefetched = false;
+    LineState *state = &l1->line_states[slot];
+    use_line(l1, state, access, touched, request);
+    if (state->prefetched) {
+        state->prefetched = false;
         l1->counts.useful_prefetches++;
-        l1->counts.late_prefetches += resident->ready > line_request.cycle;
+        l1->counts.late_prefetches += state->ready > line_request.cycle;
         trains = true;
     }
     // Stores that fill whole lines are about to stream, and fetching ahead of them would prevent it.
@@ -244,27 +266,29 @@ static OUT_OF_LINE __attribute__((flatten)) void seek_line(Hierarchy *hierarchy,
         run_prefetcher(hierarchy, line_request, request->pc);
 }
 
+// Accesses the bytes from `first` to `last`, which lie in one line. The slow path is out of line.
 static void access_line(Hierarchy *hierarchy, const Access *access, uint64_t first, uint64_t last,
-                        Request *request) {
+                        MemoryRequest *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
     uint64_t line = first >> l1->cache.line_shift, touched = parts_touched(l1->cache.line_shift, first, last);
     uint64_t cycle = tlb_translate(hierarchy, first, request);
     if (cycle > request->accepted)
         request->accepted = cycle;
     uint32_t slot = *slot_hint(hierarchy, line);
-    if (l1->cache.tags[slot] == line + 1 && !l1->residents[slot].prefetched) {
+    if (l1->cache.tags[slot] == line + 1 && !l1->line_states[slot].prefetched) {
         level_hit(l1, slot);
-        use_line(l1, &l1->residents[slot], access, touched, request);
+        use_line(l1, &l1->line_states[slot], access, touched, request);
     } else {
-        seek_line(hierarchy, access, first, cycle, touched, request);
+        search_l1(hierarchy, access, first, cycle, touched, request);
     }
     l1->counts.owners[access->owner].accesses++;
     if (hierarchy->write_stream.line == line && access->transfer != TRANSFER_LOAD)
         hierarchy->write_stream.written |= touched;
 }
 
+// Splits an access that spans lines. `offsets` is the mask of an address's offset in its line.
 static OUT_OF_LINE void access_lines(Hierarchy *hierarchy, const Access *access, uint64_t offsets,
-                                     Request *request) {
+                                     MemoryRequest *request) {
     uint64_t first = access->address, last = first + access->size - 1;
     for (; (first ^ last) > offsets; first = (first | offsets) + 1)
         access_line(hierarchy, access, first, first | offsets, request);
@@ -273,26 +297,27 @@ static OUT_OF_LINE void access_lines(Hierarchy *hierarchy, const Access *access,
 
 bool hierarchy_hit(Hierarchy *hierarchy, const Access *access, uint64_t cycle, uint32_t *wait) {
     Level *l1 = &hierarchy->levels[LEVEL_L1D];
-    uint64_t first = access->address, line = first >> USUAL_LINE_SHIFT;
-    unsigned offset = first & 63, size = access->size;
-    if (access->transfer != TRANSFER_LOAD || size - 1 > 63 - offset || !hierarchy->has_usual_l1)
+    uint64_t first = access->address, line = first >> FAST_LINE_SHIFT;
+    unsigned offset = first % FAST_LINE_BYTES, size = access->size;
+    if (access->transfer != TRANSFER_LOAD || size - 1 > FAST_LINE_BYTES - 1 - offset ||
+        !hierarchy->has_fast_hits)
         return false;
     uint32_t slot = *slot_hint(hierarchy, line);
-    Resident *resident = &l1->residents[slot];
-    if (l1->cache.tags[slot] != line + 1 || resident->prefetched || !tlb_hit(&hierarchy->tlb, first))
+    LineState *state = &l1->line_states[slot];
+    if (l1->cache.tags[slot] != line + 1 || state->prefetched || !tlb_hit(&hierarchy->tlb, first))
         return false;
-    resident->used |= UINT64_MAX >> (64 - size) << offset;
+    state->used |= UINT64_MAX >> (LINE_PARTS - size) << offset;
     level_hit(l1, slot);
-    l1->history.records[resident->record].accesses++;
+    l1->history.records[state->record].accesses++;
     OwnerCounts *counts = &l1->counts.owners[access->owner];
     counts->accesses++;
-    *wait = resident->ready > cycle ? resident->ready - cycle : 0;
+    *wait = state->ready > cycle ? state->ready - cycle : 0;
     counts->wait_cycles += *wait;
     return true;
 }
 
-// The pipeline stands still for any wait states.
-static OUT_OF_LINE void access_uncached(Hierarchy *hierarchy, const Access *access, Request *request) {
+// A microcontroller's access to memory that has no cache. The whole pipeline waits for any wait states.
+static OUT_OF_LINE void access_uncached(Hierarchy *hierarchy, const Access *access, MemoryRequest *request) {
     if (access->transfer == TRANSFER_PREFETCH)
         return;
     OwnerCounts *counts = &hierarchy->levels[LEVEL_L1D].counts.owners[access->owner];
@@ -302,7 +327,8 @@ static OUT_OF_LINE void access_uncached(Hierarchy *hierarchy, const Access *acce
     request->accepted = request->ready = request->cycle + wait;
 }
 
-void hierarchy_access(Hierarchy *hierarchy, const Access *access, Request *request) {
+void hierarchy_access(Hierarchy *hierarchy, const Access *access, MemoryRequest *request) {
+    INVARIANT(access->owner < OWNERS);
     request->accepted = request->ready = request->cycle;
     if (hierarchy->uncached_owners >> access->owner & 1) {
         access_uncached(hierarchy, access, request);
@@ -327,7 +353,7 @@ void hierarchy_access(Hierarchy *hierarchy, const Access *access, Request *reque
     hierarchy->levels[LEVEL_L1D].counts.owners[access->owner].wait_cycles += request->ready - request->cycle;
 }
 
-static OUT_OF_LINE void miss_code(Hierarchy *hierarchy, uint64_t line, Request *request) {
+static OUT_OF_LINE void miss_code(Hierarchy *hierarchy, uint64_t line, MemoryRequest *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1I];
     uint32_t record = history_find(&l1->history, line);
     request->misses->counts[LEVEL_L1I][level_miss(l1, record, OWNER_CODE)]++;
@@ -335,10 +361,10 @@ static OUT_OF_LINE void miss_code(Hierarchy *hierarchy, uint64_t line, Request *
     LineRequest line_request = {request->pc,     request->cycle, request->horizon,
                                 request->misses, OWNER_CODE,     true};
     request->ready = outer_get(hierarchy, LEVEL_L1I, &line_request).ready;
-    outer_install(hierarchy, LEVEL_L1I, &line_request, (Resident){.record = record});
+    outer_install(hierarchy, LEVEL_L1I, &line_request, (LineState){.record = record});
 }
 
-void hierarchy_fetch(Hierarchy *hierarchy, Request *request) {
+void hierarchy_fetch(Hierarchy *hierarchy, MemoryRequest *request) {
     Level *l1 = &hierarchy->levels[LEVEL_L1I];
     uint64_t line = request->pc >> l1->cache.line_shift;
     uint32_t *hint = &hierarchy->code_hints[line % CODE_HINTS];

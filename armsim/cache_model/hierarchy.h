@@ -8,61 +8,75 @@
 
 enum { LEVEL_L1D, LEVEL_L2, LEVEL_L3, LEVEL_L1I, LEVELS };
 enum {
-    MAX_FILLS = 128,
-    TIME_BINS = 64,
-    SET_ROWS = 256,
-    TLB_HINTS = 256,
-    CODE_HINTS = 256,
-    SLOT_HINTS = 2048
+    MAX_LOAD_FILLS = 64,     // fill buffers for loads that miss
+    MAX_PREFETCH_FILLS = 64, // further ones for prefetches and stores
+    MAX_FILLS = MAX_LOAD_FILLS + MAX_PREFETCH_FILLS,
+    MAX_L1_TLB_ENTRIES = 256, // so that a byte can hold a slot
+    TIME_BINS = 64,           // the size of the map of L1D's misses by time and set
+    SET_ROWS = 256
 };
+// A hint remembers the slot in which a line or page was last found, so that most hits need no search. It is
+// always checked against the slot's tag, so it speeds up the simulation and changes no result.
+enum { TLB_HINTS = 256, CODE_HINTS = 256, SLOT_HINTS = 2048 };
 
+// The demand misses of one instruction.
 typedef struct {
     uint64_t counts[LEVELS][MISS_CLASSES];
 } Misses;
 
-// Who asks, and when; then the answer.
+// The timing of one access or fetch. The caller sets the first four fields, and the hierarchy sets the last
+// two.
 typedef struct {
-    uint64_t pc, cycle, horizon; // no later request will come before the horizon
-    Misses *misses;
-    uint64_t accepted; // when the cache could take the request
-    uint64_t ready;    // when a hit would have had to start, to deliver as late
-} Request;
+    uint64_t pc, cycle;
+    uint64_t horizon;  // no later request will have an earlier `cycle` than this
+    Misses *misses;    // where to count this request's misses
+    uint64_t accepted; // the cycle in which the cache could take the request
+    uint64_t ready;    // `cycle` plus the delay beyond an L1 hit; the pipeline adds the hit latency itself
+} MemoryRequest;
 
+// The two levels of the data TLB. Each is a Cache whose lines are pages.
 typedef struct {
-    Cache first, second; // no sets: absent
+    Cache first, second; // they have no sets on a core without a TLB
     uint32_t second_latency, walk_latency;
     uint8_t hints[TLB_HINTS]; // where a page last was in `first`, which is fully associative
 } Tlb;
 
-// Consecutive lines that stores fill completely need not be fetched, nor kept.
+// Detects write streaming. Once stores have filled several consecutive lines completely, as memset does, the
+// core stops fetching such lines and sends them straight to an outer level.
 typedef struct {
     uint32_t thresholds[LEVEL_L1I]; // the run of lines after which each level stops allocating; 0 is never
-    uint32_t run;
-    uint64_t line, written;
-    bool bypassing;
+    uint32_t run;                   // how many lines in a row were filled completely
+    uint64_t line,
+        written;    // the line that stores are filling, and a bit for each part that they have written
+    bool bypassing; // that line is going past L1D
 } WriteStream;
 
+// The counters that belong to no single level. They start at `first_cycle`.
 typedef struct {
     uint64_t tlb_misses, page_walks, memory_reads, memory_writes, streamed_lines, software_prefetches;
     uint64_t first_cycle;
     uint32_t bin_shift;                       // a bin is 1 << bin_shift cycles
-    uint32_t set_misses[TIME_BINS][SET_ROWS]; // of L1D; over SET_ROWS sets share rows
+    uint32_t set_misses[TIME_BINS][SET_ROWS]; // L1D's; with more than SET_ROWS sets, neighbours share a row
 } HierarchyCounts;
 
+// One core's whole memory system. cache_model/model.py sets its figures, then opens it. Accesses must come in
+// program order, and each changes the caches at once: its time decides only how long it waits, never whether
+// it hits. Nothing here refers to the emulator, so a saved trace can drive it as well as the pipeline can.
 typedef struct {
     Level levels[LEVELS];
-    uint32_t depth;                        // of the data side: 1 to 3
+    uint32_t depth;                        // the number of levels that hold data, from 1 to 3
     uint32_t memory_latency, code_latency; // they differ where code lies in flash
     // A microcontroller reaches some memory with no cache between: a bit for each owner that lies there.
     uint64_t uncached_owners;
     bool uncached_fetch;
-    bool has_usual_l1, has_tails; // which `hierarchy_open` works out, for shortcuts
+    bool has_fast_hits; // `hierarchy_hit` can handle this machine's L1D; set by `hierarchy_open`
+    bool has_tails;     // some outer level has a `tail`; set by `hierarchy_open`
     Bus memory_bus;
     // Each line on its way into L1D holds a buffer. The first `load_fill_count` are for loads that missed;
     // prefetches and stores have the rest, or share those if there are no more.
     uint32_t fill_count, load_fill_count;
     uint64_t fills[MAX_FILLS], arrivals[MAX_FILLS]; // when each is free, and when its first word came
-    bool heeds_non_temporal;                        // else such accesses are cached like any other
+    bool heeds_non_temporal;                        // if not, such accesses are cached like any other
     uint32_t code_hints[CODE_HINTS];                // where a line last was in L1I
     uint32_t slot_hints[SLOT_HINTS]; // where a line last was in L1D, which saves searching its set
     Tlb tlb;
@@ -71,11 +85,17 @@ typedef struct {
     HierarchyCounts counts;
 } Hierarchy;
 
+// Allocates the caches, and returns false if the host has no memory. It must be closed either way.
 bool hierarchy_open(Hierarchy *hierarchy);
 void hierarchy_close(Hierarchy *hierarchy);
-void hierarchy_access(Hierarchy *hierarchy, const Access *access, Request *request);
-// A shortcut for a load that simply hits. If this is not one, it does nothing and returns false.
+// Makes one data access or software prefetch, which may span several lines.
+void hierarchy_access(Hierarchy *hierarchy, const Access *access, MemoryRequest *request);
+// A faster `hierarchy_access` for a load within one line that hits in L1D and the first TLB. It sets `wait`
+// to the cycles until that line has arrived. For any other access it changes nothing, and returns false.
 bool hierarchy_hit(Hierarchy *hierarchy, const Access *access, uint64_t cycle, uint32_t *wait);
-void hierarchy_fetch(Hierarchy *hierarchy, Request *request); // the instruction at request->pc
+// Fetches the line of code at `request->pc`, and sets `request->ready`.
+void hierarchy_fetch(Hierarchy *hierarchy, MemoryRequest *request);
+// Zeroes the counters, and keeps what the caches hold.
 void hierarchy_start_counting(Hierarchy *hierarchy, uint64_t cycle);
+// Completes the counters, by adding the use of the lines that are still in L1D.
 void hierarchy_stop_counting(Hierarchy *hierarchy);

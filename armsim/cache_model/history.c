@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_KEYS = 1 << 30 };
+enum { INITIAL_KEYS = 16 };
 
 size_t history_records(uint32_t keys) {
     return keys <= MAX_GROUPS ? (size_t)keys * GROUP_LINES : (size_t)MAX_GROUPS * (GROUP_LINES - 1) + keys;
 }
 
+// The entry of the hash table that holds `key`, or the empty one where it belongs.
 static uint32_t *key_entry(const History *history, uint64_t key) {
     uint32_t mask = 2 * history->key_room - 1, slot = (key * 0x9e3779b97f4a7c15u >> 32) & mask;
     while (history->table[slot] && history->keys[history->table[slot]] != key)
@@ -32,8 +33,9 @@ static bool grow_history(History *history, uint32_t room) {
     return true;
 }
 
-// Gives the first of its records.
+// Adds a key with zeroed records, and returns the index of the first of them.
 static uint32_t add_key(History *history, uint64_t key) {
+    INVARIANT(history->key_count < history->key_room);
     uint32_t index = history->key_count++;
     size_t first = history_records(index);
     history->keys[index] = key;
@@ -44,8 +46,8 @@ static uint32_t add_key(History *history, uint64_t key) {
 
 bool history_open(History *history, uint32_t capacity) {
     history->capacity = capacity;
-    history->key_limit = MAX_KEYS;
-    if (!grow_history(history, 16))
+    history->key_limit = MAX_HISTORY_KEYS;
+    if (!grow_history(history, INITIAL_KEYS))
         return false;
     add_key(history, 0);
     return true;
@@ -57,6 +59,8 @@ void history_close(History *history) {
     free(history->table);
 }
 
+// For a line that is in no group yet: starts its group, or finds or adds a lone record once groups have run
+// out.
 static OUT_OF_LINE uint32_t find_outside_groups(History *history, uint64_t line) {
     bool alone = history->key_count >= MAX_GROUPS;
     uint32_t index = alone ? *key_entry(history, ~line) : 0;
@@ -81,19 +85,23 @@ static void unlink_record(LineRecord *records, const LineRecord *record) {
 }
 
 void history_touch(History *history, uint32_t index) {
+    INVARIANT(index && index < history_records(history->key_count));
+    INVARIANT(history->resident <= history->capacity);
     LineRecord *records = history->records, *record = &records[index];
+    // Record 0 is the head of the ring: its `older` is the most recently used line, and its `newer` the
+    // least.
     if (records[0].older == index)
         return;
-    if (record->verdict == MISS_CONFLICT) {
+    if (record->miss_class == MISS_CONFLICT) {
         unlink_record(records, record);
     } else if (history->resident == history->capacity) {
         LineRecord *oldest = &records[records[0].newer];
-        oldest->verdict = MISS_CAPACITY;
+        oldest->miss_class = MISS_CAPACITY;
         unlink_record(records, oldest);
     } else {
         history->resident++;
     }
-    record->verdict = MISS_CONFLICT;
+    record->miss_class = MISS_CONFLICT;
     record->newer = 0;
     record->older = records[0].older;
     records[record->older].newer = index;

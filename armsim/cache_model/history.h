@@ -7,31 +7,41 @@
 #include <stdint.h>
 
 #include "inlining.h"
+#include "invariant.h"
 
 typedef enum { MISS_COMPULSORY, MISS_CAPACITY, MISS_CONFLICT, MISS_CLASSES } MissClass;
 // Records come in groups of neighbouring lines, which are quick to find. Scattered addresses would waste most
 // of each group, so once there are MAX_GROUPS, a line that is in none of them gets a record by itself.
-enum { GROUP_LINES = 64, MAX_GROUPS = 32768 };
+enum { GROUP_LINES = 64, MAX_GROUPS = 32768, MAX_HISTORY_KEYS = 1 << 30 };
 
+// What is known of one line of memory, whether or not it is in the cache. A zeroed record is a line never
+// seen.
 typedef struct {
     uint32_t newer, older; // neighbours in the shadow cache; record 0 closes the ring
     uint32_t accesses, misses[MISS_CLASSES];
-    uint8_t verdict; // the MissClass of a miss on this line now
-    uint8_t evictor; // the owner of the line that last replaced it
-    uint32_t unused; // so that no record straddles a line of the host
+    uint8_t miss_class; // the MissClass that a miss would have now: MISS_CONFLICT while in the shadow cache
+    uint8_t evictor;    // the owner of the line that last replaced it
+    uint32_t unused;    // pads a record to 32 bytes, so that few straddle the host's cache lines
 } LineRecord;
 
+// The records of one level. A record is never removed, and keeps its index for good, though `records` may
+// move as it grows. Running out of room is not reported at once: it sets `exhausted`, which Python checks
+// later.
 typedef struct {
     LineRecord *records; // GROUP_LINES for each group, then one for each lone line; group 0 holds no lines
-    uint64_t *keys;      // a group's first line / GROUP_LINES; from MAX_GROUPS on, a lone line's complement
+    uint64_t *keys;      // for each group, line / GROUP_LINES; then for each lone line, ~line
     uint32_t *table;     // hash table of indices into `keys`, twice `key_room` long
-    uint32_t key_count, key_room, key_limit, resident, capacity;
-    bool exhausted; // the host's memory or `key_limit` ran out, and the counts are void
+    uint32_t key_count, key_room, key_limit; // the keys in use, those allocated, and the most allowed
+    uint32_t resident, capacity; // the lines that the shadow cache holds, and the most that it can
+    bool exhausted;              // the host's memory or `key_limit` ran out, and the counts are void
 } History;
 
 bool history_open(History *history, uint32_t capacity);
 void history_close(History *history);
+// Returns the index of a line's record, and adds the record if the line is new.
 uint32_t history_find(History *history, uint64_t line);
-size_t history_records(uint32_t keys); // how many records belong to the first so many keys
+// How many records belong to the first `keys` keys.
+size_t history_records(uint32_t keys);
+// Makes a line the most recently used in the shadow cache, which may push the least recently used out.
 void history_touch(History *history, uint32_t index);
 void history_clear_counts(History *history);

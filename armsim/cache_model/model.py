@@ -10,7 +10,6 @@ from armsim.machines.memory import CacheShape, NoCache
 from armsim.native import CData, copy_array, ffi, lib
 
 LEVELS = {"L1D": lib.LEVEL_L1D, "L1I": lib.LEVEL_L1I, "L2": lib.LEVEL_L2, "L3": lib.LEVEL_L3}
-BUS_TICKS = 256  # in a cycle
 _NO_MEMORY = "there is not enough host memory for the cache model: use smaller caches or buffers"
 
 
@@ -34,7 +33,7 @@ class CacheModel:
         """Let each level keep records of about so many separate lines, and no more."""
         for name in self.machine.caches:
             history = self.native.levels[LEVELS[name]].history
-            history.key_limit = min(lines, 1 << 30)
+            history.key_limit = min(lines, lib.MAX_HISTORY_KEYS)
 
     @property
     def is_past_limit(self) -> bool:
@@ -133,5 +132,5 @@ def _set_shape(cache: CData, sets: int, ways: int, line_bytes: int, policy: str)
 
 
 def _set_bus(bus: CData, read_cycles: float, write_cycles: float, turnaround_cycles: float = 0) -> None:
-    bus.read_time, bus.write_time = round(read_cycles * BUS_TICKS), round(write_cycles * BUS_TICKS)
-    bus.turning_time = round(max(0, write_cycles + turnaround_cycles) * BUS_TICKS)
+    bus.read_ticks, bus.write_ticks = round(read_cycles * lib.TICKS_PER_CYCLE), round(write_cycles * lib.TICKS_PER_CYCLE)
+    bus.turnaround_ticks = round(max(0, write_cycles + turnaround_cycles) * lib.TICKS_PER_CYCLE)

@@ -10,6 +10,7 @@ static uint64_t write_memory(Hierarchy *hierarchy, const LineRequest *line_reque
     return bus_write(&hierarchy->memory_bus, line_request->cycle, line_request->horizon);
 }
 
+// The next level away from the core. Both L1 caches are served by L2.
 static unsigned outside(unsigned depth) {
     return depth == LEVEL_L1I ? LEVEL_L2 : depth + 1;
 }
@@ -25,8 +26,8 @@ static bool held_inside(const Hierarchy *hierarchy, const Cache *outer, uint64_t
     return false;
 }
 
-// An inclusive cache spares the lines that L1 holds. If L1 holds a whole set, which takes an odd geometry,
-// inclusion gives way: what L1 holds never depends on an outer level.
+// An inclusive level avoids evicting a line that L1D holds. If L1D holds the whole set, which takes an odd
+// geometry, it evicts one anyway and L1D keeps its copy. So what L1D holds never depends on an outer level.
 static int32_t choose_victim(Hierarchy *hierarchy, Level *level, uint64_t line) {
     Cache *cache = &level->cache;
     int32_t slot = cache_victim(cache, line);
@@ -55,25 +56,26 @@ OUT_OF_LINE __attribute__((flatten)) uint64_t outer_put(Hierarchy *hierarchy, un
     int32_t slot = cache_find(&level->cache, line);
     if (slot == NO_SLOT) {
         uint32_t record = history_find(&level->history, line);
-        slot = outer_install(hierarchy, depth, line_request, (Resident){.record = record});
+        slot = outer_install(hierarchy, depth, line_request, (LineState){.record = record});
     }
-    level->residents[slot].dirty |= dirty;
+    level->line_states[slot].dirty |= dirty;
     return dirty ? bus_write(&level->bus, line_request->cycle, line_request->horizon) : line_request->cycle;
 }
 
 int32_t outer_install(Hierarchy *hierarchy, unsigned depth, const LineRequest *line_request,
-                      Resident resident) {
+                      LineState state) {
+    INVARIANT((depth < hierarchy->depth || depth == LEVEL_L1I) && line_request->owner < OWNERS);
     Level *level = &hierarchy->levels[depth];
     uint64_t line = line_request->address >> level->cache.line_shift;
     int32_t slot = choose_victim(hierarchy, level, line);
-    Resident victim = level->residents[slot];
+    LineState victim = level->line_states[slot];
     uint64_t victim_tag = level->cache.tags[slot];
 
-    level->residents[slot] = resident;
-    level->residents[slot].owner = line_request->owner;
+    level->line_states[slot] = state;
+    level->line_states[slot].owner = line_request->owner;
     cache_fill(&level->cache, slot, line);
     level->counts.owners[line_request->owner].fills++;
-    if (!resident.transient)
+    if (!state.transient)
         cache_touch(&level->cache, slot);
 
     if (victim_tag) {
@@ -89,11 +91,14 @@ int32_t outer_install(Hierarchy *hierarchy, unsigned depth, const LineRequest *l
     return slot;
 }
 
+// Reads a line from the level at `depth`, which on a miss fetches it from further out.
 static LineResponse read_level(Hierarchy *hierarchy, unsigned depth, const LineRequest *line_request) {
     Level *level = &hierarchy->levels[depth];
     uint64_t line = line_request->address >> level->cache.line_shift;
     int32_t slot = cache_find(&level->cache, line);
-    uint32_t record = slot == NO_SLOT ? history_find(&level->history, line) : level->residents[slot].record;
+    uint32_t record = slot == NO_SLOT ? history_find(&level->history, line) : level->line_states[slot].record;
+    // An exclusive level holds only what the level inside has evicted. It keeps no copy of a line that it
+    // hands in.
     bool passes_through = level->inclusion == INCLUSION_EXCLUSIVE && !line_request->shared;
     if (line_request->misses) {
         level->history.records[record].accesses++;
@@ -107,21 +112,21 @@ static LineResponse read_level(Hierarchy *hierarchy, unsigned depth, const LineR
     if (slot == NO_SLOT) {
         response = outer_get(hierarchy, depth, line_request);
         if (!passes_through) {
-            Resident resident = {.ready = response.ready, .record = record, .dirty = response.dirty};
-            outer_install(hierarchy, depth, line_request, resident);
+            LineState state = {.ready = response.ready, .record = record, .dirty = response.dirty};
+            outer_install(hierarchy, depth, line_request, state);
             response.dirty = false;
         }
     } else {
-        Resident *resident = &level->residents[slot];
+        LineState *state = &level->line_states[slot];
         cache_touch(&level->cache, slot);
-        response.ready = resident->ready;
+        response.ready = state->ready;
         response.tail = level->tail;
-        level->counts.useful_prefetches += resident->prefetched;
+        level->counts.useful_prefetches += state->prefetched;
         level->counts.late_prefetches +=
-            resident->prefetched && resident->ready > line_request->cycle + level->latency;
-        resident->prefetched = false;
+            state->prefetched && state->ready > line_request->cycle + level->latency;
+        state->prefetched = false;
         if (passes_through) {
-            response.dirty = resident->dirty;
+            response.dirty = state->dirty;
             cache_empty(&level->cache, slot);
         }
     }
@@ -146,6 +151,7 @@ OUT_OF_LINE __attribute__((flatten)) LineResponse outer_get(Hierarchy *hierarchy
     uint64_t piece = (uint64_t)1 << hierarchy->levels[next].cache.line_shift;
     if (wanted <= piece)
         return read_level(hierarchy, next, line_request);
+    // The next level's lines are shorter, so this line takes several of them, and is ready with the last.
     LineResponse whole = {0};
     LineRequest part = *line_request;
     for (uint64_t offset = 0; offset < wanted; offset += piece) {

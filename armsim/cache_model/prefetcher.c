@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+// The stream that an access belongs to: one whose stride predicts it, or else the nearest in range, or null.
 static Stream *nearest_stream(Prefetcher *prefetcher, uint64_t line, uint64_t pc) {
     Stream *nearest = NULL;
     uint64_t least = UINT64_MAX;
@@ -10,7 +11,7 @@ static Stream *nearest_stream(Prefetcher *prefetcher, uint64_t line, uint64_t pc
     for (Stream *stream = prefetcher->streams; stream < prefetcher->streams + prefetcher->stream_count;
          stream++) {
         int64_t step = (int64_t)(line - stream->line);
-        if (step + limit > 2 * limit) // too far either way, even for its stride
+        if (step + limit > 2 * limit) // In unsigned arithmetic, this tests |step| > limit.
             continue;
         if (step == stream->stride)
             return stream;
@@ -25,23 +26,25 @@ static Stream *nearest_stream(Prefetcher *prefetcher, uint64_t line, uint64_t pc
 }
 
 void prefetcher_open(Prefetcher *prefetcher) {
+    INVARIANT(prefetcher->stream_count <= MAX_STREAMS);
     for (uint32_t index = 0; index < prefetcher->stream_count; index++) {
         prefetcher->newer[index] = (index + 1) % prefetcher->stream_count;
         prefetcher->older[prefetcher->newer[index]] = index;
     }
 }
 
-static void make_freshest(Prefetcher *prefetcher, uint32_t index) {
-    uint32_t *newer = prefetcher->newer, *older = prefetcher->older, stalest = prefetcher->stalest;
-    if (index == stalest) {
-        prefetcher->stalest = newer[index];
+// Moves a stream to the most recently used place in the ring, which is just before the oldest.
+static void make_newest(Prefetcher *prefetcher, uint32_t index) {
+    uint32_t *newer = prefetcher->newer, *older = prefetcher->older, oldest = prefetcher->oldest;
+    if (index == oldest) {
+        prefetcher->oldest = newer[index];
         return;
     }
     newer[older[index]] = newer[index];
     older[newer[index]] = older[index];
-    older[index] = older[stalest];
-    newer[index] = stalest;
-    newer[older[index]] = older[stalest] = index;
+    older[index] = older[oldest];
+    newer[index] = oldest;
+    newer[older[index]] = older[oldest] = index;
 }
 
 Stream *prefetcher_train(Prefetcher *prefetcher, uint64_t line, uint64_t pc) {
@@ -49,14 +52,15 @@ Stream *prefetcher_train(Prefetcher *prefetcher, uint64_t line, uint64_t pc) {
         return NULL;
     Stream *stream = nearest_stream(prefetcher, line, pc);
     if (!stream) {
-        prefetcher->streams[prefetcher->stalest] = (Stream){.line = line, .pc = pc};
-        make_freshest(prefetcher, prefetcher->stalest);
+        prefetcher->streams[prefetcher->oldest] = (Stream){.line = line, .pc = pc};
+        make_newest(prefetcher, prefetcher->oldest);
         return NULL;
     }
     int64_t step = (int64_t)(line - stream->line);
     if (!step)
         return NULL;
-    // Lines that were already cached leave holes in what a running stream sees.
+    // The prefetcher does not see hits on lines that were already cached, so a stream that is fetching ahead
+    // may advance by several strides at once.
     int64_t strides = step == stream->stride;
     if (!strides && stream->near && step % stream->stride == 0)
         strides = step / stream->stride;
@@ -69,12 +73,14 @@ Stream *prefetcher_train(Prefetcher *prefetcher, uint64_t line, uint64_t pc) {
     }
     stream->line = line;
     stream->pc = pc;
-    make_freshest(prefetcher, stream - prefetcher->streams);
+    make_newest(prefetcher, stream - prefetcher->streams);
     return stream->repeats >= prefetcher->trigger ? stream : NULL;
 }
 
-// A long stride would need a translation every few lines, so it stops at the end of the page.
+// A stream with a long stride would need a new translation every few lines, so it stops at the end of its
+// page.
 uint32_t prefetcher_room(const Prefetcher *prefetcher, const Stream *stream) {
+    INVARIANT(stream->stride);
     uint32_t stride = llabs(stream->stride), place = stream->line & (prefetcher->page_lines - 1);
     if (stride <= SHORT_STRIDE_LINES)
         return UINT32_MAX;

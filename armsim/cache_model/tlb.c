@@ -1,6 +1,8 @@
 #include "cache_model/tlb.h"
 
-static const uint64_t PAGE_TABLES = (uint64_t)1 << 56; // apart from every guest address
+// A walk reads its entry through the outer caches, from a flat table that lies above every guest address.
+static const uint64_t PAGE_TABLES = (uint64_t)1 << 56;
+enum { PAGE_TABLE_ENTRY_BYTES = 8 };
 
 static int32_t insert_page(Cache *cache, uint64_t page) {
     int32_t slot = cache_victim(cache, page);
@@ -8,7 +10,8 @@ static int32_t insert_page(Cache *cache, uint64_t page) {
     return slot;
 }
 
-static OUT_OF_LINE uint64_t refill_tlb(Hierarchy *hierarchy, uint64_t page, const Request *request) {
+// Handles a miss in the first level, and returns the cycle in which the second level or a page walk answers.
+static OUT_OF_LINE uint64_t refill_tlb(Hierarchy *hierarchy, uint64_t page, const MemoryRequest *request) {
     Tlb *tlb = &hierarchy->tlb;
     uint64_t cycle = request->cycle + tlb->second_latency;
     hierarchy->counts.tlb_misses++;
@@ -16,7 +19,8 @@ static OUT_OF_LINE uint64_t refill_tlb(Hierarchy *hierarchy, uint64_t page, cons
     if (slot == NO_SLOT) {
         // Walk caches hold the upper levels of the page table; only the leaf entry is read.
         hierarchy->counts.page_walks++;
-        LineRequest walk = {PAGE_TABLES + 8 * page, cycle, request->horizon, .shared = true};
+        LineRequest walk = {PAGE_TABLES + PAGE_TABLE_ENTRY_BYTES * page, cycle, request->horizon,
+                            .shared = true};
         cycle = outer_get(hierarchy, LEVEL_L1D, &walk).ready + tlb->walk_latency;
         slot = insert_page(&tlb->second, page);
     }
@@ -25,7 +29,7 @@ static OUT_OF_LINE uint64_t refill_tlb(Hierarchy *hierarchy, uint64_t page, cons
 }
 
 static uint8_t *page_hint(Tlb *tlb, uint64_t page) {
-    return &tlb->hints[(page ^ page >> 8) % TLB_HINTS];
+    return &tlb->hints[(page ^ page / TLB_HINTS) % TLB_HINTS];
 }
 
 bool tlb_hit(Tlb *tlb, uint64_t address) {
@@ -37,7 +41,7 @@ bool tlb_hit(Tlb *tlb, uint64_t address) {
     return true;
 }
 
-uint64_t tlb_translate(Hierarchy *hierarchy, uint64_t address, const Request *request) {
+uint64_t tlb_translate(Hierarchy *hierarchy, uint64_t address, const MemoryRequest *request) {
     Tlb *tlb = &hierarchy->tlb;
     uint64_t cycle = request->cycle;
     if (!tlb->first.sets)
@@ -50,6 +54,7 @@ uint64_t tlb_translate(Hierarchy *hierarchy, uint64_t address, const Request *re
             cycle = refill_tlb(hierarchy, page, request);
             slot = insert_page(&tlb->first, page);
         }
+        INVARIANT(slot < MAX_L1_TLB_ENTRIES);
         *hint = slot;
     }
     cache_touch_lru(&tlb->first, *hint);

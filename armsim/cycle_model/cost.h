@@ -1,48 +1,56 @@
-// What one class of instruction costs on one core.
+// What one class of instruction costs on one core. cycle_model/model.py fills these in from the core's file.
 #pragma once
 
 #include "isa/instruction.h"
 
+// armsim/machines reads these limits, and refuses a core that exceeds them.
 enum {
-    MAX_USES = 12,
-    MAX_PIPES = 32,
-    MAX_RESERVATIONS = 4,
-    RESERVATION_PIPES = 12,
-    RESERVATION_CYCLES = 10,
-    RESULT_KINDS = 16
+    MAX_USES = 12,          // micro-ops in one instruction
+    MAX_PIPES = 32,         // execution pipes of a core
+    RESERVATION_PIPES = 12, // execution pipes of an in-order core
+    RESULT_KINDS = 16       // kinds of result that forwarding can tell apart
 };
+// An in-order core tries at most MAX_RESERVATIONS choices of pipes, each at most RESERVATION_CYCLES long.
+enum { MAX_RESERVATIONS = 4, RESERVATION_CYCLES = 10, CYCLES_PER_RESERVATION_WORD = RESERVATION_CYCLES / 2 };
 
-// Out of order. A micro-op holds any one of `pipes` for `cycles`, from `delay` after the instruction starts.
+// One micro-op on an out-of-order core. It holds any one of `pipes` for `cycles`, and can issue `delay`
+// cycles after the instruction's operands are ready.
 typedef struct {
-    uint32_t pipes;
-    uint16_t queues; // a bit for each that feeds those pipes
+    uint32_t pipes;  // a bit for each pipe that can run it
+    uint16_t queues; // a bit for each issue queue that feeds those pipes
     uint8_t cycles, delay;
 } Use;
 
-// In order. A bit for each pipe in each of the next RESERVATION_CYCLES cycles, half of them in each word.
+// A reservation table of an in-order core: which pipes are held in this cycle and the next few. Each cycle
+// has RESERVATION_PIPES bits. The present cycle is lowest in `soon`, and `later` continues where `soon` ends.
 typedef struct {
     uint64_t soon, later;
 } Reservation;
 
+// The timing of one class of instruction, which never changes during a run. An instruction "starts" when it
+// issues. The first group of fields serves both kinds of pipeline, and each other group serves one.
 typedef struct {
-    uint8_t latency; // from the start until the last result
-    uint8_t stagger; // each earlier result of a multi-register load comes this much sooner
+    uint8_t latency; // cycles from the start until the last result
+    uint8_t stagger; // each earlier result of a multi-register load comes this many cycles sooner
     uint8_t result;  // the kind of result, which decides how it is forwarded
     uint8_t slots;   // issue or dispatch slots that it takes
     // How many cycles after the start an operand may arrive, by its role and its producer's kind of result.
+    // A negative number means that the operand is needed before the start.
     int8_t forward[ROLE_COUNT][RESULT_KINDS];
 
-    uint8_t last_slot;  // in order: it issues only if no more slots than this are taken
+    // For an in-order core.
+    uint8_t last_slot;  // it joins a cycle only if no more than this many slots are taken
     uint8_t blocks;     // cycles until anything else may issue
     uint8_t misaligned; // further cycles that it takes if its access crosses a boundary
-    uint8_t overrun;    // cycles for which `overrun_pipes` are held, if that is longer than a Reservation
+    uint8_t overrun;    // cycles for which it holds `overrun_pipes`, if that is too long for a Reservation
     uint8_t reservation_count;
     uint16_t overrun_pipes;
     uint16_t needs;                             // pipes that it does not take, of which one must be free
-    Reservation reservations[MAX_RESERVATIONS]; // the ways in which it can take its pipes
+    Reservation reservations[MAX_RESERVATIONS]; // the choices of pipes, of which the first that fits is taken
 
-    uint8_t renames; // out of order: vector rename registers for each result
-    uint8_t spread;  // how long after the start its last micro-op issues, on an idle core
+    // For an out-of-order core.
+    uint8_t renames; // vector rename registers that each result takes
+    uint8_t spread;  // cycles from its first micro-op's issue to its last one's, on an idle core
     uint8_t use_count;
     Use uses[MAX_USES];
 } Cost;

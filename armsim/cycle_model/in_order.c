@@ -9,16 +9,19 @@ typedef struct {
     Reservation reserved;
 } Issue;
 
+// Moves to the next cycle, which frees the slots and shifts the reservation table down by one cycle.
 static void next_cycle(Issue *issue) {
     issue->cycle++;
     issue->slots = 0;
     uint64_t nearest = issue->reserved.later & ((1 << RESERVATION_PIPES) - 1);
     issue->reserved.soon = issue->reserved.soon >> RESERVATION_PIPES |
-                           nearest << RESERVATION_PIPES * (RESERVATION_CYCLES / 2 - 1);
+                           nearest << RESERVATION_PIPES * (CYCLES_PER_RESERVATION_WORD - 1);
     issue->reserved.later >>= RESERVATION_PIPES;
 }
 
-static void wait_until(Issue *issue, Charges *charges, Bound bound) {
+// Stalls issue until `bound`, and charges the wait to its cause. If something has issued in the present
+// cycle, that cycle is already paid for.
+static void wait_until(Issue *issue, Charges *charges, LowerBound bound) {
     if (bound.cycle <= issue->cycle)
         return;
     charges->stalls[bound.cause] += bound.cycle - issue->cycle - (issue->slots > 0);
@@ -28,9 +31,11 @@ static void wait_until(Issue *issue, Charges *charges, Bound bound) {
     issue->cycle = bound.cycle;
 }
 
+// Takes the first of the instruction's choices of pipes that is free now. Returns false if none is.
 static bool reserve_pipes(Issue *issue, const Cost *cost) {
     if (cost->needs && !(cost->needs & ~issue->reserved.soon))
         return false;
+    INVARIANT(cost->reservation_count >= 1 && cost->reservation_count <= MAX_RESERVATIONS);
     const Reservation *way = cost->reservations;
     while ((way->soon & issue->reserved.soon) | (way->later & issue->reserved.later))
         if (++way == cost->reservations + cost->reservation_count)
@@ -46,12 +51,12 @@ static void write_back(Pipeline *pipeline, const Step *step, uint64_t cycle) {
     bool adds_register = instruction->read_count > 1 && instruction->roles[1] == ROLE_ADDRESS;
     const Cost *update = adds_register ? &unit->register_writeback : &unit->writeback;
     uint64_t updated = cycle + step->cost->blocks + update->latency;
-    pipeline->values[instruction->memory.base] = value_of(updated, update->result, false);
+    pipeline->ready_times[instruction->memory.base] = ready_time(updated, update->result, false);
 }
 
 // A call is not charged for the stores and line fills that the last one left in flight.
 void in_order_drain(Pipeline *pipeline) {
-    Bound idle = {pipeline->cycle, STALL_MEMORY};
+    LowerBound idle = {pipeline->cycle, STALL_MEMORY};
     bound_raise(&idle, pipeline->load_store.last_commit, STALL_MEMORY);
     for (unsigned index = 0; index < pipeline->memory->fill_count; index++)
         bound_raise(&idle, pipeline->memory->fills[index], STALL_MEMORY);
@@ -66,23 +71,23 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
     Charges *charges = step->charges;
     LoadStoreUnit *unit = &pipeline->load_store;
 
-    Bound fetched = front_end_fetch(pipeline, step);
-    Value operands = 0;
+    LowerBound fetched = front_end_fetch(pipeline, step);
+    ReadyTime operands = 0;
     for (unsigned index = 0; index < instruction->read_count; index++) {
-        Value value = operand_value(pipeline, step, index);
-        operands = value > operands ? value : operands;
+        ReadyTime operand = operand_ready(pipeline, step, index);
+        operands = operand > operands ? operand : operands;
     }
 
     Issue issue = {pipeline->cycle, pipeline->slots, pipeline->reserved};
     if (issue.slots > cost->last_slot)
         next_cycle(&issue);
-    wait_until(&issue, charges, (Bound){pipeline->blocked_until, STALL_PIPE});
+    wait_until(&issue, charges, (LowerBound){pipeline->blocked_until, STALL_PIPE});
     wait_until(&issue, charges, fetched);
-    wait_until(&issue, charges, value_bound(operands));
+    wait_until(&issue, charges, ready_bound(operands));
     if (step->access_count && step_stores(step))
-        wait_until(&issue, charges, (Bound){ring_next_free(&unit->store_buffer), STALL_MEMORY});
+        wait_until(&issue, charges, (LowerBound){ring_next_free(&unit->store_buffer), STALL_MEMORY});
     if (cost->reservations[0].soon & pipeline->overrun_pipes)
-        wait_until(&issue, charges, (Bound){pipeline->overrun_until, STALL_PIPE});
+        wait_until(&issue, charges, (LowerBound){pipeline->overrun_until, STALL_PIPE});
     while (!reserve_pipes(&issue, cost)) {
         charges->stalls[STALL_PIPE] += !issue.slots;
         next_cycle(&issue);
@@ -96,12 +101,13 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
         finish += timing.delay;
         missed = timing.missed;
         if (step->crosses) {
-            // Its further passes hold up everything behind it, so the reservations stay as they are.
+            // The extra passes freeze the whole pipeline, so the clock moves but the reservation table does
+            // not.
             issue.cycle += cost->misaligned;
             charges->stalls[STALL_PIPE] += cost->misaligned;
             finish += cost->misaligned - 1 + unit->crossing_cycles;
         }
-        wait_until(&issue, charges, (Bound){timing.accepted, STALL_MEMORY});
+        wait_until(&issue, charges, (LowerBound){timing.accepted, STALL_MEMORY});
         if (instruction->memory.writeback)
             write_back(pipeline, step, issue.cycle);
     }
@@ -113,6 +119,8 @@ void in_order_step(Pipeline *pipeline, const Step *step) {
         pipeline->overrun_until = issue.cycle + cost->overrun;
         pipeline->overrun_pipes = cost->overrun_pipes;
     }
+    INVARIANT(issue.cycle >= pipeline->cycle);
+    // The first instruction to issue in a cycle is charged for it, and any that pair with it are free.
     charges->stalls[STALL_ISSUE] += !issue.slots;
     pipeline->cycle = issue.cycle;
     pipeline->slots = issue.slots + cost->slots;

@@ -1,13 +1,18 @@
 // The load/store unit: misaligned accesses, the store buffer, and forwarding from stores to loads.
 #include "cycle_model/stages.h"
 
-enum { GRANULE_SHIFT = 4, WIDEST_PIECE = 16 };
+enum {
+    GRANULE_SHIFT = 4,       // Recent stores are looked up by 16-byte granule.
+    WIDEST_PIECE = 16,       // A longer access moves in pieces of at most this many bytes.
+    FORWARDING_ALIGNMENT = 8 // A load can gather pieces of this many bytes from different stores.
+};
 
 static bool access_stores(const Access *access) {
     return access->transfer >= TRANSFER_STORE && access->transfer <= TRANSFER_ZERO;
 }
 
 bool step_stores(const Step *step) {
+    INVARIANT(step->access_count);
     return access_stores(step->accesses);
 }
 
@@ -15,7 +20,8 @@ static bool crosses_boundary(const LoadStoreUnit *unit, const Access *access) {
     uint64_t boundary = access_stores(access) ? unit->store_boundary : unit->load_boundary;
     if ((access->address & (boundary - 1)) + access->size <= boundary)
         return false;
-    // A long access moves in pieces. While those are aligned, none of them straddles the boundary.
+    // A long access moves in pieces, each the largest power of two that divides its size. If those are
+    // aligned, none of them straddles the boundary.
     uint64_t piece = access->size & -access->size;
     piece = piece < WIDEST_PIECE ? piece : WIDEST_PIECE;
     piece = piece < boundary ? piece : boundary;
@@ -23,6 +29,7 @@ static bool crosses_boundary(const LoadStoreUnit *unit, const Access *access) {
 }
 
 static OUT_OF_LINE void note_crossing(Segment *segment) {
+    INVARIANT(segment->count);
     SegmentEntry *entry = &segment->entries[segment->count - 1];
     entry->crosses = true;
     entry->operation->charges->crossings++;
@@ -42,16 +49,18 @@ static void remember_store(LoadStoreUnit *unit, const Access *access, uint64_t d
         unit->stores[granule % STORE_GRANULES] = (PendingStore){access->address, end, data_ready};
 }
 
-// When the stores that a load overlaps let it start.
+// The first cycle in which a load can have the data of the recent stores that it overlaps, or 0 if there are
+// none.
 static uint64_t after_stores(const LoadStoreUnit *unit, const Access *access) {
     uint64_t end = access->address + access->size, start = 0;
     for (uint64_t granule = access->address >> GRANULE_SHIFT; granule << GRANULE_SHIFT < end; granule++) {
         const PendingStore *store = &unit->stores[granule % STORE_GRANULES];
         if (store->first >= end || store->end <= access->address)
             continue;
-        // Whole aligned halves can come from different stores; smaller pieces must reach the cache first.
+        // A store forwards to a load that it covers, or that takes whole aligned pieces from it. Any other
+        // overlap waits for the store to reach the cache.
         bool covers = store->first <= access->address && store->end >= end;
-        bool forwards = covers || !((store->first | store->end | access->address) & 7);
+        bool forwards = covers || (store->first | store->end | access->address) % FORWARDING_ALIGNMENT == 0;
         uint64_t ready = store->data_ready + (forwards ? unit->forward_cycles : unit->partial_forward_cycles);
         start = ready > start ? ready : start;
     }
@@ -60,7 +69,7 @@ static uint64_t after_stores(const LoadStoreUnit *unit, const Access *access) {
 
 OUT_OF_LINE __attribute__((flatten)) Reply load_store_reply(Pipeline *pipeline, const Query *query) {
     uint64_t start = query->cycle, accepted = start, ready = start, forwarded = start;
-    Request request = {query->pc, start, query->horizon, .misses = query->misses};
+    MemoryRequest request = {query->pc, start, query->horizon, .misses = query->misses};
     if (!query->access_count) {
         hierarchy_fetch(pipeline->memory, &request);
         return (Reply){.ready = request.ready - start};
@@ -76,6 +85,7 @@ OUT_OF_LINE __attribute__((flatten)) Reply load_store_reply(Pipeline *pipeline, 
             remember_store(&pipeline->load_store, access, query->data_ready);
         }
     }
+    INVARIANT(ready >= accepted);
     return (Reply){accepted - start, ready - start, forwarded - start};
 }
 
@@ -97,6 +107,7 @@ MemoryTiming load_store_access(Pipeline *pipeline, const Step *step, uint64_t st
         uint64_t commit = start + reply.ready > data_ready ? start + reply.ready : data_ready;
         unit->last_commit = commit > unit->last_commit ? commit : unit->last_commit;
         ring_take(&unit->store_buffer, unit->last_commit);
+        // A plain store is done once it is accepted. An atomic one also loads, so it waits for the line.
         if (step->instruction->memory.transfer != TRANSFER_MODIFY)
             reply.ready = reply.accepted;
     }

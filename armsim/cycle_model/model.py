@@ -3,6 +3,7 @@
 import os
 from functools import lru_cache
 
+from armsim.cache_model.counts import MemoryCounts
 from armsim.cache_model.model import CacheModel
 from armsim.cycle_model.scheduler import set_micro_ops, set_scheduler
 from armsim.isa.classes import CLASSES
@@ -20,16 +21,16 @@ from armsim.machines.costs import (
 from armsim.machines.machine import Machine
 from armsim.native import CData, copy_array, ffi, lib
 
+# These are in the order of the Stall enum in segment.h.
 STALL_CAUSES = ("issue", "dependency", "pipe", "frontend", "branch", "memory")
 
-FETCH_TICKS = 256  # in a cycle
-
 MEMO_BYTES = 8 << 20
-MEMO_AFTER_INSTRUCTIONS = 1 << 14  # a shorter run has too little to repeat
+MEMO_AFTER_INSTRUCTIONS = 1 << 14  # The memo starts this late, as a shorter run has little to replay.
 _new_uncleared = ffi.new_allocator(should_clear_after_alloc=False)
 
 # What an instruction with no cost entry is charged. Reports list every such instruction.
 UNPRICED = Cost(1, (), CostEntry())
+# The rows of a cost table, each a class and whether it is the 128-bit form. Row 0 is for no class.
 _FORMS = [(None, False), *((name, wide) for name in [*CLASSES, *WRITEBACKS] for wide in (False, True))]
 _INDEX = {form: index for index, form in enumerate(_FORMS)}
 
@@ -53,7 +54,9 @@ class CycleModel:
         self.native.width = core.pipeline.width_slots
         self.native.earliest_use = _earliest_use(core)
         memo = self.native.memo
-        memo.enabled, memo.credit = os.environ.get("ARMSIM_MEMO") != "0", -MEMO_AFTER_INSTRUCTIONS
+        mode = os.environ.get("ARMSIM_MEMO")
+        memo.enabled, memo.verifies = mode != "0", mode == "verify"
+        memo.credit = -MEMO_AFTER_INSTRUCTIONS
         self._arena = memo.arena = _new_uncleared("uint8_t[]", MEMO_BYTES)
         memo.arena_bytes = MEMO_BYTES
         _set_front_end(self.native.front_end, core)
@@ -63,11 +66,25 @@ class CycleModel:
         if not core.in_order:
             set_scheduler(self.native.scheduler, core)
 
+    def memory_counts(self) -> MemoryCounts:
+        """Read the caches' counters at the end of a run.
+
+        Under ARMSIM_MEMO=verify, this raises if any replay differed from plain timing. That is a bug in
+        armsim and not bad input, so it is no ArmsimError.
+        """
+        memo = self.native.memo
+        if memo.mismatches:
+            raise AssertionError(
+                f"{memo.mismatches:,} of the memo's replays differ from plain timing, first in the segment at "
+                f"{memo.first_mismatch_pc:#x}. This is a bug in armsim; ARMSIM_MEMO=0 avoids it."
+            )
+        return self.memory.counts()
+
 
 def _set_front_end(native: CData, core: Core) -> None:
     front_end = core.front_end
-    native.step = -(-FETCH_TICKS // front_end.fetch_instructions)
-    native.lead = front_end.queue_cycles * FETCH_TICKS
+    native.step = -(-lib.TICKS_PER_CYCLE // front_end.fetch_instructions)
+    native.lead = front_end.queue_cycles * lib.TICKS_PER_CYCLE
     native.taken_cycles = front_end.taken_branch_cycles
     native.loop_cycles = front_end.loop_branch_cycles or front_end.taken_branch_cycles
     native.mispredict_cycles = front_end.mispredict_cycles
@@ -123,7 +140,7 @@ def _set_reservations(native: CData, core: Core, cost: Cost) -> None:
         for held in ways_to_issue(cost.uses)[: lib.MAX_RESERVATIONS]
     ]
     native.reservation_count = len(reservations)
-    word = 1 << lib.RESERVATION_PIPES * lib.RESERVATION_CYCLES // 2
+    word = 1 << lib.RESERVATION_PIPES * lib.CYCLES_PER_RESERVATION_WORD
     native.reservations = [(reservation % word, reservation // word) for reservation in reservations]
     for use in cost.uses:
         if use.delay + use.cycles > lib.RESERVATION_CYCLES:

@@ -1,21 +1,26 @@
 // An out-of-order pipeline. Instructions are dispatched and retired in order; between the two, each
 // micro-op takes the first cycle in which its operands are ready and a pipe is free. Older instructions
-// book first, which is the oldest-first rule of real schedulers. A cycle in which nothing retires is
+// reserve first, which is the oldest-first rule of real schedulers. A cycle in which nothing retires is
 // charged to the oldest instruction, for whatever held it up.
 #include <string.h>
 
 #include "cycle_model/stages.h"
 
+// Moves dispatch on to `cycle`. That frees the queue entries that were due to leave, clears the calendar
+// behind it, and renews the dispatch slots.
 static OUT_OF_LINE void advance_dispatch(Pipeline *pipeline, uint64_t cycle) {
     Scheduler *scheduler = &pipeline->scheduler;
+    INVARIANT(cycle > pipeline->cycle);
     QueueCounts room = scheduler->room;
     for (uint64_t passed = pipeline->cycle; passed < cycle; passed++) {
         QueueCounts leaving = scheduler->leaving[passed % CALENDAR_CYCLES];
         for (unsigned queue = 0; queue < MAX_QUEUES; queue++)
             room.entries[queue] += leaving.entries[queue];
         scheduler->leaving[passed % CALENDAR_CYCLES] = (QueueCounts){{0}};
-        if (passed % 64 == 63) // the word just passed is kept, for the cycle before the present
-            memset(scheduler->busy[(passed / 64 - 1) % CALENDAR_WORDS], 0, sizeof scheduler->busy[0]);
+        // Clearing lags by one word, because `issue_micro_op` looks at the cycle before the present.
+        if (passed % CYCLES_PER_WORD == CYCLES_PER_WORD - 1)
+            memset(scheduler->busy[(passed / CYCLES_PER_WORD - 1) % CALENDAR_WORDS], 0,
+                   sizeof scheduler->busy[0]);
     }
     scheduler->room = room;
     scheduler->intake = scheduler->intake_width;
@@ -36,41 +41,45 @@ static unsigned choose_queue(Scheduler *scheduler, unsigned queues) {
     return best;
 }
 
-// The calendar is finite, so dispatch waits for a micro-op that is due very far ahead.
-static void reach(Pipeline *pipeline, uint64_t cycle) {
+// The calendar is finite, so dispatch waits until a `cycle` that is very far ahead comes within its range.
+static void keep_in_calendar(Pipeline *pipeline, uint64_t cycle) {
     if (cycle > pipeline->cycle + CALENDAR_CYCLES / 2)
         advance_dispatch(pipeline, cycle - CALENDAR_CYCLES / 2);
 }
 
-// A bit for each of the 64 cycles around `cycle` in which none of `pipes` is free.
+// For the calendar word that holds `cycle`, returns a bit for each cycle in which none of `pipes` is free.
 static uint64_t all_busy(const Scheduler *scheduler, uint32_t pipes, uint64_t cycle) {
-    const uint64_t *busy = scheduler->busy[cycle / 64 % CALENDAR_WORDS];
+    const uint64_t *busy = scheduler->busy[cycle / CYCLES_PER_WORD % CALENDAR_WORDS];
     uint64_t full = busy[__builtin_ctz(pipes)];
     while (pipes &= pipes - 1)
         full &= busy[__builtin_ctz(pipes)];
     return full;
 }
 
-// Books the first cycle, from `cycle` on, in which one of `pipes` is free.
-static uint64_t book_cycle(Pipeline *pipeline, uint32_t pipes, uint64_t cycle) {
+// Reserves one of `pipes` in the first cycle, from `cycle` on, in which any is free, and returns that cycle.
+static uint64_t reserve_cycle(Pipeline *pipeline, uint32_t pipes, uint64_t cycle) {
     Scheduler *scheduler = &pipeline->scheduler;
+    INVARIANT(pipes && cycle >= pipeline->cycle);
     uint64_t open;
-    reach(pipeline, cycle);
-    while (!(open = ~all_busy(scheduler, pipes, cycle) >> cycle % 64))
-        cycle = (cycle | 63) + 1;
+    keep_in_calendar(pipeline, cycle);
+    while (!(open = ~all_busy(scheduler, pipes, cycle) >> cycle % CYCLES_PER_WORD))
+        cycle = (cycle | (CYCLES_PER_WORD - 1)) + 1;
     cycle += __builtin_ctzll(open);
-    uint64_t *busy = scheduler->busy[cycle / 64 % CALENDAR_WORDS], bit = (uint64_t)1 << cycle % 64;
+    uint64_t *busy = scheduler->busy[cycle / CYCLES_PER_WORD % CALENDAR_WORDS],
+             bit = (uint64_t)1 << cycle % CYCLES_PER_WORD;
     while (busy[__builtin_ctz(pipes)] & bit)
         pipes &= pipes - 1;
     busy[__builtin_ctz(pipes)] |= bit;
     if (cycle > scheduler->last_reserved) {
         scheduler->last_reserved = cycle;
-        reach(pipeline, cycle);
+        keep_in_calendar(pipeline, cycle);
     }
     return cycle;
 }
 
-static Bound issue_micro_op(Pipeline *pipeline, Use use, Bound ready) {
+// Puts a micro-op in an issue queue, stalling dispatch while none can take it, and reserves its pipe. Returns
+// the cycle in which it issues, with the reason that it is no earlier.
+static LowerBound issue_micro_op(Pipeline *pipeline, Use use, LowerBound ready) {
     Scheduler *scheduler = &pipeline->scheduler;
     unsigned queue;
     while ((queue = choose_queue(scheduler, use.queues)) == NO_QUEUE)
@@ -78,19 +87,24 @@ static Bound issue_micro_op(Pipeline *pipeline, Use use, Bound ready) {
     bound_raise(&ready, pipeline->cycle, STALL_PIPE);
 
     uint32_t pipes = use.pipes & scheduler->pipes_of[queue];
-    uint64_t cycle = book_cycle(pipeline, pipes, ready.cycle);
+    uint64_t cycle = reserve_cycle(pipeline, pipes, ready.cycle);
+    INVARIANT(scheduler->room.entries[queue] && scheduler->intake.entries[queue]);
     scheduler->room.entries[queue]--;
     scheduler->intake.entries[queue]--;
     scheduler->leaving[(cycle + scheduler->release_cycles) % CALENDAR_CYCLES].entries[queue]++;
-    // A long operation takes the next free cycles of its pipes, which costs the same throughput as a run.
+    // An operation of several cycles takes the next free cycles of its pipes. They need not be adjacent,
+    // which is simpler and costs the same throughput.
     for (uint64_t held = 1, last = cycle; held < use.cycles; held++)
-        last = book_cycle(pipeline, pipes, last + 1);
-    // An operand that comes just as a full pipe frees up was not what held the instruction back.
-    bool blames_pipe = cycle > ready.cycle || (ready.cause == STALL_DEPENDENCY &&
-                                               all_busy(scheduler, pipes, cycle - 1) >> (cycle - 1) % 64 & 1);
-    return (Bound){cycle, blames_pipe ? STALL_PIPE : ready.cause};
+        last = reserve_cycle(pipeline, pipes, last + 1);
+    // The pipe is to blame if the micro-op had to wait for it. It also is if it was busy until the operand
+    // arrived, since an earlier operand would not have helped.
+    bool blames_pipe =
+        cycle > ready.cycle || (ready.cause == STALL_DEPENDENCY &&
+                                all_busy(scheduler, pipes, cycle - 1) >> (cycle - 1) % CYCLES_PER_WORD & 1);
+    return (LowerBound){cycle, blames_pipe ? STALL_PIPE : ready.cause};
 }
 
+// How many vector rename registers the instruction takes.
 static unsigned renames_of(const Step *step) {
     return step->cost->renames * step->instruction->write_count;
 }
@@ -103,12 +117,14 @@ static bool fuses(Scheduler *scheduler, const Instruction *instruction) {
     return fused;
 }
 
-static Bound dispatch(Pipeline *pipeline, const Step *step, bool fused) {
+// Waits for a slot, for fetch, and for room in each buffer that the instruction needs. Returns the cycle in
+// which it is dispatched.
+static LowerBound dispatch(Pipeline *pipeline, const Step *step, bool fused) {
     Scheduler *scheduler = &pipeline->scheduler;
     // An instruction that overfills a cycle's slots spills into the next.
     while (!fused && scheduler->free_slots <= 0)
         advance_dispatch(pipeline, pipeline->cycle + 1);
-    Bound time = {pipeline->cycle, STALL_FRONTEND}, fetched = front_end_fetch(pipeline, step);
+    LowerBound time = {pipeline->cycle, STALL_FRONTEND}, fetched = front_end_fetch(pipeline, step);
     pipeline->last.fetched = fetched.cycle;
     bound_raise(&time, fetched.cycle, fetched.cause);
     bound_raise(&time, ring_next_free(&scheduler->window), STALL_DEPENDENCY);
@@ -124,7 +140,9 @@ static Bound dispatch(Pipeline *pipeline, const Step *step, bool fused) {
     return time;
 }
 
-static void retire(Pipeline *pipeline, const Step *step, Bound finish) {
+// Retires the instruction in order, charges it for the cycles since the last retirement, and sets when its
+// buffer entries become free.
+static void retire(Pipeline *pipeline, const Step *step, LowerBound finish) {
     Scheduler *scheduler = &pipeline->scheduler;
     uint64_t cycle = scheduler->retire_cycle + (scheduler->retired >= scheduler->retire_width);
     cycle = finish.cycle > cycle ? finish.cycle : cycle;
@@ -135,6 +153,7 @@ static void retire(Pipeline *pipeline, const Step *step, Bound finish) {
         scheduler->retired = 0;
     }
     scheduler->retired++;
+    INVARIANT(scheduler->retired <= scheduler->retire_width);
     ring_take(&scheduler->window, cycle);
     if (step->access_count && !step_stores(step))
         ring_take(&scheduler->loads, cycle);
@@ -151,7 +170,7 @@ void out_of_order_drain(Pipeline *pipeline) {
     scheduler->intake = scheduler->intake_width;
     scheduler->free_slots = pipeline->width;
     scheduler->retired = scheduler->retire_width;
-    pipeline->front_end.time = pipeline->cycle << 8;
+    pipeline->front_end.time = TO_TICKS(pipeline->cycle);
 }
 
 void out_of_order_step(Pipeline *pipeline, const Step *step) {
@@ -161,31 +180,33 @@ void out_of_order_step(Pipeline *pipeline, const Step *step) {
     bool fused = fuses(&pipeline->scheduler, instruction);
 
     // The first micro-op of a load or store needs only the address.
-    Bound dispatched = dispatch(pipeline, step, fused), address = dispatched, ready = dispatched;
-    Value latest = 0, latest_address = 0;
+    LowerBound dispatched = dispatch(pipeline, step, fused), address = dispatched, ready = dispatched;
+    ReadyTime latest = 0, latest_address = 0;
     for (unsigned index = 0; index < instruction->read_count; index++) {
-        Value value = operand_value(pipeline, step, index);
-        latest = value > latest ? value : latest;
-        if (step->access_count && instruction->roles[index] == ROLE_ADDRESS && value > latest_address)
-            latest_address = value;
+        ReadyTime operand = operand_ready(pipeline, step, index);
+        latest = operand > latest ? operand : latest;
+        if (step->access_count && instruction->roles[index] == ROLE_ADDRESS && operand > latest_address)
+            latest_address = operand;
     }
-    bound_raise(&ready, value_bound(latest).cycle, value_bound(latest).cause);
-    bound_raise(&address, value_bound(latest_address).cycle, value_bound(latest_address).cause);
+    bound_raise(&ready, ready_bound(latest).cycle, ready_bound(latest).cause);
+    bound_raise(&address, ready_bound(latest_address).cycle, ready_bound(latest_address).cause);
     bool crosses = step->crosses;
-    Bound start = ready;
+    LowerBound start = ready;
     uint64_t first_issue = ready.cycle;
     for (unsigned index = 0; index < cost->use_count; index++) {
         Use use = cost->uses[index];
-        Bound from = step->access_count && !index ? address : ready;
+        LowerBound from = step->access_count && !index ? address : ready;
         from.cycle += use.delay;
         use.cycles += crosses && !index;
-        Bound issued = issue_micro_op(pipeline, use, from);
+        LowerBound issued = issue_micro_op(pipeline, use, from);
         first_issue = index ? first_issue : issued.cycle;
+        // The latency already allows for the spread of the micro-ops, so only a delay beyond that makes the
+        // instruction start later.
         issued.cycle -= index ? cost->spread : 0;
         start = issued.cycle >= start.cycle ? issued : start;
     }
 
-    Bound finish = {start.cycle + cost->latency, start.cause};
+    LowerBound finish = {start.cycle + cost->latency, start.cause};
     bool missed = false;
     if (step->access_count) {
         MemoryTiming timing = load_store_access(pipeline, step, first_issue, start.cycle);
@@ -196,7 +217,8 @@ void out_of_order_step(Pipeline *pipeline, const Step *step) {
             for (unsigned index = 0; index < unit->writeback.use_count; index++)
                 address = issue_micro_op(pipeline, unit->writeback.uses[index], address);
             uint64_t updated = address.cycle + unit->writeback.latency;
-            pipeline->values[instruction->memory.base] = value_of(updated, unit->writeback.result, false);
+            pipeline->ready_times[instruction->memory.base] =
+                ready_time(updated, unit->writeback.result, false);
             pipeline->scheduler.free_slots -= unit->writeback.slots;
         }
     }

@@ -1,36 +1,39 @@
+// The entry points of the cycle model, and the tracking of operands that both kinds of pipeline share.
 #include "cycle_model/pipeline.h"
 
 #include "cycle_model/stages.h"
 
-void bound_raise(Bound *bound, uint64_t cycle, unsigned cause) {
+_Static_assert(2 * READY_MISSED == 1 << READY_CYCLE_SHIFT, "the fields of a ReadyTime must be adjacent");
+
+void bound_raise(LowerBound *bound, uint64_t cycle, unsigned cause) {
     bound->cause = cycle > bound->cycle ? cause : bound->cause;
     bound->cycle = cycle > bound->cycle ? cycle : bound->cycle;
 }
 
-Value value_of(uint64_t cycle, unsigned result, bool missed) {
-    return cycle << VALUE_SHIFT | (missed ? VALUE_MISSED : 0) | result;
+ReadyTime ready_time(uint64_t cycle, unsigned result, bool missed) {
+    INVARIANT(result < RESULT_KINDS);
+    return cycle << READY_CYCLE_SHIFT | (missed ? READY_MISSED : 0) | result;
 }
 
-Bound value_bound(Value value) {
-    return (Bound){value >> VALUE_SHIFT, value & VALUE_MISSED ? STALL_MEMORY : STALL_DEPENDENCY};
+LowerBound ready_bound(ReadyTime ready) {
+    return (LowerBound){ready >> READY_CYCLE_SHIFT, ready & READY_MISSED ? STALL_MEMORY : STALL_DEPENDENCY};
 }
 
-// The earliest start that one operand allows.
-Value operand_value(const Pipeline *pipeline, const Step *step, unsigned index) {
-    Value value = pipeline->values[step->instruction->reads[index]];
-    int late = step->cost->forward[step->instruction->roles[index]][value % RESULT_KINDS];
-    return value - late * (1 << VALUE_SHIFT);
+ReadyTime operand_ready(const Pipeline *pipeline, const Step *step, unsigned index) {
+    ReadyTime operand = pipeline->ready_times[step->instruction->reads[index]];
+    int late = step->cost->forward[step->instruction->roles[index]][operand % RESULT_KINDS];
+    return operand - late * (1 << READY_CYCLE_SHIFT);
 }
 
 void write_results(Pipeline *pipeline, const Step *step, uint64_t finish, bool missed) {
-    Value value = value_of(finish, step->cost->result, missed);
+    ReadyTime ready = ready_time(finish, step->cost->result, missed);
     for (unsigned index = step->instruction->write_count; index--;
-         value -= step->cost->stagger << VALUE_SHIFT)
-        pipeline->values[step->instruction->writes[index]] = value;
+         ready -= step->cost->stagger << READY_CYCLE_SHIFT)
+        pipeline->ready_times[step->instruction->writes[index]] = ready;
 }
 
 Reply pipeline_ask(Pipeline *pipeline, Query query) {
-    if (pipeline->memo.draft)
+    if (pipeline->memo.recording)
         return memo_record_query(pipeline, query);
     Reply reply;
     bool hit = query.access_count == 1 && load_store_hit(pipeline, query.accesses, query.cycle, &reply);
@@ -55,7 +58,9 @@ step_with_access(Pipeline *pipeline, const SegmentEntry *entry, const Access *ac
 
 __attribute__((flatten)) void pipeline_step(Pipeline *pipeline, const SegmentEntry *entry,
                                             const Access *accesses) {
+    INVARIANT(!pipeline->memo.pipeline_is_stale);
     Step step = step_of(entry);
+    // This and the addition below leave the total higher by the memory stalls of this one execution.
     pipeline->memory_stalls -= step.charges->stalls[STALL_MEMORY];
     if (entry->access_count)
         step_with_access(pipeline, entry, accesses);
@@ -71,6 +76,7 @@ __attribute__((flatten)) void pipeline_step(Pipeline *pipeline, const SegmentEnt
 static __attribute__((flatten)) OUT_OF_LINE void time_plainly(Pipeline *pipeline, const Segment *segment) {
     Timeline *timeline = &pipeline->timeline;
     const Access *accesses = segment->accesses;
+    // The index in the timeline. Before `start` it wraps round to a huge number, so nothing is recorded.
     uint64_t number = timeline->passed - timeline->start;
     timeline->passed += segment->count;
     for (const SegmentEntry *entry = segment->entries; entry < segment->entries + segment->count;
@@ -83,19 +89,22 @@ static __attribute__((flatten)) OUT_OF_LINE void time_plainly(Pipeline *pipeline
 }
 
 OUT_OF_LINE void pipeline_time(Pipeline *pipeline, const Segment *segment) {
+    INVARIANT(segment->count <= MAX_STEPS && segment->access_count <= SEGMENT_ACCESSES);
     if (pipeline->timeline.length || !memo_time(pipeline, segment)) {
-        memo_wake(pipeline);
+        memo_leave(pipeline);
         time_plainly(pipeline, segment);
     }
 }
 
 void pipeline_settle(Pipeline *pipeline) {
-    memo_settle(&pipeline->memo);
+    memo_charge_stalls(&pipeline->memo);
 }
 
-// Prediction does not depend on timing, so it need not wait for it.
+// Prediction does not depend on timing, so it is done as the branch executes. Its outcome goes into the
+// segment's key, which keeps the predictor's tables out of the memo's snapshots.
 void pipeline_note_branch(Pipeline *pipeline, Segment *segment, const Instruction *branch, uint64_t next) {
     FrontEnd *front_end = &pipeline->front_end;
+    INVARIANT(segment->count);
     SegmentEntry *entry = &segment->entries[segment->count - 1];
     uint64_t pc = entry->operation->pc;
     entry->taken = next != pc + branch->size || branch->branch != BRANCH_CONDITIONAL;
@@ -106,16 +115,16 @@ void pipeline_note_branch(Pipeline *pipeline, Segment *segment, const Instructio
 }
 
 void pipeline_enter(Pipeline *pipeline, uint64_t return_address) {
-    memo_wake(pipeline);
+    memo_leave(pipeline);
     pipeline->timeline.passed = 0;
     // The clock starts above any forwarding time, so that subtracting one never wraps.
     if (!pipeline->cycle) {
-        pipeline->cycle = pipeline->scheduler.retire_cycle = INT8_MAX + 1;
-        pipeline->front_end.time = (pipeline->cycle + 1) << 8;
+        pipeline->cycle = pipeline->scheduler.retire_cycle = MAX_FORWARD_CYCLES + 1;
+        pipeline->front_end.time = TO_TICKS(pipeline->cycle + 1);
     }
     for (unsigned id = 0; id < REGISTER_COUNT; id++)
-        pipeline->values[id] = value_of(INT8_MAX, 0, false);
-    // A caller's loop leaves the same history before each call.
+        pipeline->ready_times[id] = ready_time(MAX_FORWARD_CYCLES, 0, false);
+    // Every call starts with the same branch history, as it would if a loop made the calls.
     pipeline->front_end.predictor.history = 0;
     predictor_push_return(&pipeline->front_end.predictor, return_address);
     pipeline->slots = pipeline->width;

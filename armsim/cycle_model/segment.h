@@ -1,9 +1,11 @@
-// Executed instructions that have not been timed yet, in program order: typically one iteration of a loop.
+// What the hook hands to the cycle model: instructions that have executed, but have not been timed yet.
 #pragma once
 
 #include "cache_model/hierarchy.h"
 #include "cycle_model/cost.h"
 
+// Why a cycle was spent. STALL_ISSUE is a cycle in which work was done, so the six add up to the run's
+// cycles. STALL_CAUSES in model.py names them in this order.
 typedef enum {
     STALL_ISSUE,
     STALL_DEPENDENCY,
@@ -13,18 +15,22 @@ typedef enum {
     STALL_MEMORY,
     STALLS
 } Stall;
-// Facts for the key. A branch's comes with its target, and that of an SVE access with its number of runs.
+// The kinds of fact that `segment_mark` adds to a key, in the low MARK_BITS bits. Above those bits, a branch
+// puts its target, and an SVE access (MARK_RUNS) puts its number of runs of active lanes.
 enum { MARK_CROSSES = 1, MARK_SKIPPED, MARK_RUNS, MARK_TAKEN, MARK_MISPREDICTED = 8, MARK_BITS = 4 };
+// The most instructions in a segment, and the most accesses. An SVE instruction can make many, so the hook
+// starts a new segment when they might not fit.
 enum { MAX_STEPS = 512, SEGMENT_ACCESSES = 1280 };
 
-// What is charged to one instruction.
+// The counters of one instruction, summed over all its executions.
 typedef struct {
     uint64_t stalls[STALLS];
     uint64_t taken, mispredicts, crossings;
     Misses misses;
 } Charges;
 
-// What stays the same each time that an instruction runs.
+// What stays the same each time that an instruction runs. The hook owns it, and the memo keeps pointers to
+// its `charges`.
 typedef struct {
     uint64_t pc;
     const Instruction *instruction;
@@ -33,21 +39,28 @@ typedef struct {
     bool is_vector;
 } Operation;
 
+// One execution of an instruction. `crosses` means that its access crosses an alignment boundary.
 typedef struct {
     const Operation *operation;
     uint32_t access_count;
-    bool crosses, taken, mispredicted, unused; // no padding, so that it is written in two words
+    bool crosses, taken, mispredicted, unused; // `unused` fills the padding, so two stores write an entry
 } SegmentEntry;
 
+// A run of executed instructions in program order, typically one iteration of a loop. `accesses` holds those
+// of all the entries, one entry after another.
+//
+// The memo takes two segments with the same `key` to be the same but for their data addresses. So whoever
+// fills a segment must mark all else that timing depends on: its first instruction, each branch's outcome,
+// each skipped instruction and each unusual access.
 typedef struct {
     uint64_t count, access_count;
-    uint64_t key; // a hash of all that sets its entries apart from straight-line code with plain accesses
+    uint64_t key;
     SegmentEntry entries[MAX_STEPS];
     Access accesses[SEGMENT_ACCESSES];
 } Segment;
 
-// Its accesses are the next ones in `accesses`.
+// Appends an instruction. The caller has already written its accesses at the end of `accesses`.
 void segment_add(Segment *segment, const Operation *operation, unsigned access_count);
-// Adds a fact about the latest entry to the key.
+// Hashes a fact about the latest entry, and that entry's position, into the key.
 void segment_mark(Segment *segment, uint64_t fact);
 void segment_clear(Segment *segment);

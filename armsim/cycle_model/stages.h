@@ -1,8 +1,12 @@
-// The parts that the in-order and out-of-order pipelines share.
+// What the files of the cycle model offer each other. Other packages use pipeline.h.
 #pragma once
 
 #include "cycle_model/pipeline.h"
 
+// No operand is forwarded later than this, as Cost's `forward` is an int8_t. The clock starts above it.
+enum { MAX_FORWARD_CYCLES = 127 };
+
+// The instruction that is being timed: a SegmentEntry and its Operation, unpacked.
 typedef struct {
     uint64_t pc;
     const Instruction *instruction;
@@ -10,52 +14,76 @@ typedef struct {
     Charges *charges;
     const Access *accesses;
     unsigned access_count;
-    bool crosses;
+    bool crosses; // its access crosses an alignment boundary
 } Step;
 
-// A time, with the reason that it is no earlier.
+// The earliest cycle in which something can happen, with the Stall that keeps it from being earlier.
 typedef struct {
     uint64_t cycle;
     uint8_t cause;
-} Bound;
+} LowerBound;
 
+// What an instruction's accesses do to its timing.
 typedef struct {
-    uint64_t accepted; // when the memory system took the accesses
-    uint64_t delay;    // added to the latency
-    bool missed;
+    uint64_t accepted; // the cycle in which the memory system took them
+    uint64_t delay;    // cycles to add to the instruction's latency
+    bool missed;       // the delay is the caches', and not that of forwarding from a store
 } MemoryTiming;
 
-void bound_raise(Bound *bound, uint64_t cycle, unsigned cause);
+// pipeline.c
 
-Bound front_end_fetch(Pipeline *pipeline, const Step *step);
+// Moves the bound to `cycle`, and blames `cause`, if that is later.
+void bound_raise(LowerBound *bound, uint64_t cycle, unsigned cause);
+ReadyTime ready_time(uint64_t cycle, unsigned result, bool missed);
+LowerBound ready_bound(ReadyTime ready);
+// The earliest start that the instruction's operand number `index` allows, after forwarding.
+ReadyTime operand_ready(const Pipeline *pipeline, const Step *step, unsigned index);
+// Sets when each register that the instruction writes is ready. The last is ready at `finish`.
+void write_results(Pipeline *pipeline, const Step *step, uint64_t finish, bool missed);
+// Times one instruction plainly.
+void pipeline_step(Pipeline *pipeline, const SegmentEntry *entry, const Access *accesses);
+// The stages reach the memory system only through this, so that the memo can record every query.
+Reply pipeline_ask(Pipeline *pipeline, Query query);
+
+// front_end.c
+
+// Fetches the instruction, and returns the cycle from which it is available.
+LowerBound front_end_fetch(Pipeline *pipeline, const Step *step);
+// Restarts fetch after a branch that was taken or mispredicted, and has just been timed.
 void front_end_redirect(Pipeline *pipeline, const SegmentEntry *branch);
 
+// load_store.c
+
+// Answers a query from the caches and the recent stores, and updates both.
 Reply load_store_reply(Pipeline *pipeline, const Query *query);
-// A shortcut for one load that simply hits. Otherwise it does nothing, and returns false.
+// A faster `load_store_reply` for one load that hits in L1. For any other access it only returns false.
 bool load_store_hit(Pipeline *pipeline, const Access *access, uint64_t cycle, Reply *reply);
+// Makes the instruction's accesses in the cycle `start`. A store has its data at `data_ready`.
 MemoryTiming load_store_access(Pipeline *pipeline, const Step *step, uint64_t start, uint64_t data_ready);
 bool step_stores(const Step *step);
 
-Value value_of(uint64_t cycle, unsigned result, bool missed);
-Bound value_bound(Value value);
-Value operand_value(const Pipeline *pipeline, const Step *step, unsigned index);
-void write_results(Pipeline *pipeline, const Step *step, uint64_t finish, bool missed);
+// in_order.c and out_of_order.c. Each `drain` lets all that is in flight finish, so that a call neither hides
+// behind the one before it nor pays for it.
 
 void in_order_drain(Pipeline *pipeline);
 void in_order_step(Pipeline *pipeline, const Step *step);
-// Lets everything in flight finish, so that none of a call hides behind the one before it.
 void out_of_order_drain(Pipeline *pipeline);
 void out_of_order_step(Pipeline *pipeline, const Step *step);
 
-void pipeline_step(Pipeline *pipeline, const SegmentEntry *entry, const Access *accesses);
-Reply pipeline_ask(Pipeline *pipeline, Query query);
+// snapshot.c
 
-// The number of words, or 0 if the state does not fit them.
+// Writes the pipeline's state to `words`. Returns their number, or 0 if the state cannot be written so.
 uint32_t snapshot_save(Pipeline *pipeline, uint16_t *words);
-void snapshot_restore(Pipeline *pipeline, uint16_t *words); // at the pipeline's present cycle
+// Sets the pipeline's state from `words`, whose times count from the pipeline's present cycle.
+void snapshot_restore(Pipeline *pipeline, uint16_t *words);
 
-// False if it has left the segment to be timed plainly, after a `memo_wake`.
+// memo.c
+
+// Times the segment by replaying or recording it. If it returns false, the caller must time it plainly.
 bool memo_time(Pipeline *pipeline, const Segment *segment);
+// Answers a query while an episode is being recorded, and adds it to the episode.
 Reply memo_record_query(Pipeline *pipeline, Query query);
-void memo_wake(Pipeline *pipeline);
-void memo_settle(Memo *memo);
+// Brings the Pipeline's fields up to date after replays. Call it before changing them outside the memo.
+void memo_leave(Pipeline *pipeline);
+// Adds the stalls of every replay so far to the instructions' counters.
+void memo_charge_stalls(Memo *memo);

@@ -10,13 +10,11 @@ from armsim.isa.architecture import Architecture
 from armsim.isa.features import FEATURES
 from armsim.machines.costs import WRITEBACK, Cost, busiest_pipes, resolve_costs, ways_to_issue
 from armsim.machines.memory import NO_CACHE, CacheShape, Prefetcher, Tlb, WriteStreaming
-from armsim.machines.scheduler import Scheduler
+from armsim.machines.scheduler import Entries, Scheduler
 from armsim.machines.tables import BadKey, Sourced
+from armsim.native import lib
 
-MAX_PIPES = 32
-MAX_IN_ORDER_PIPES = 12
 Width = Annotated[int, 1, 16]
-Entries = Annotated[int, 1, 512]
 Cycles = Annotated[int, 0, 100]
 VectorLength = Literal[128, 256, 512, 1024, 2048]
 Boundary = Literal[4, 8, 16, 32, 64, 128]
@@ -54,7 +52,7 @@ class FrontEnd(Sourced):
     taken_branch_cycles: Annotated[int, 1, 100]
     mispredict_cycles: Annotated[int, 1, 100]
     history_branches: Annotated[int, 0, 64]
-    return_stack_entries: Annotated[int, 1, 64]
+    return_stack_entries: Annotated[int, 1, lib.RETURN_ENTRIES]
     loop_branch_cycles: Annotated[int, 1, 100] | None = None  # if the same branch was the last one taken
     predicts: bool = True  # if not, fetch restarts once a taken branch has executed
 
@@ -67,7 +65,7 @@ class LoadStore(Sourced):
     forward_cycles: Cycles
     partial_forward_cycles: Cycles
     store_buffer_entries: Entries
-    outstanding_misses: Annotated[int, 1, 64]
+    outstanding_misses: Annotated[int, 1, lib.MAX_LOAD_FILLS]
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,8 +93,8 @@ class Core:
         check_features("features", self.features)
         cpu = self.compiler_cpu or cpu_with(self.features)
         object.__setattr__(self, "compiler_cpu", cpu if self.is_microcontroller else None)
-        if len(self.pipe_names) > MAX_PIPES or not all(self.pipes.values()):
-            raise BadKey("pipes", f"must give each group a pipe, and have at most {MAX_PIPES} in all")
+        if len(self.pipe_names) > lib.MAX_PIPES or not all(self.pipes.values()):
+            raise BadKey("pipes", f"must give each group a pipe, and have at most {lib.MAX_PIPES} in all")
         for needed in (WRITEBACK, "load.int"):
             if (needed, False) not in self.costs:
                 raise BadKey(f'costs."{needed}"', "is missing")
@@ -143,8 +141,8 @@ class Core:
         return 1 / max(cycles, cost.entry.slots / self.pipeline.width_slots, cost.entry.blocks)
 
     def _check_issuable(self) -> None:
-        if len(self.pipe_names) > MAX_IN_ORDER_PIPES:
-            raise BadKey("pipes", f"may have at most {MAX_IN_ORDER_PIPES} pipes on an in-order core")
+        if len(self.pipe_names) > lib.RESERVATION_PIPES:
+            raise BadKey("pipes", f"may have at most {lib.RESERVATION_PIPES} pipes on an in-order core")
         for (name, _), cost in self.costs.items():
             if not ways_to_issue(cost.uses):
                 raise BadKey(f'costs."{name}".uses', "needs more pipes at once than there are")

@@ -10,9 +10,8 @@ from armsim.errors import did_you_mean
 from armsim.isa.classes import CLASSES
 from armsim.isa.instruction import Role
 from armsim.machines.tables import BadKey, Table, as_table, read_record, read_value
+from armsim.native import lib
 
-MAX_USES = 12
-MAX_RESULT_KINDS = 16
 WRITEBACK = "writeback"  # not an instruction: the update of a base register
 REGISTER_WRITEBACK = "writeback.register"  # by a register, not an immediate; in order only
 WRITEBACKS = (WRITEBACK, REGISTER_WRITEBACK)
@@ -155,8 +154,8 @@ def result_kinds(costs: Mapping[tuple[str, bool], Cost]) -> list[str]:
 
 def _check_result_kinds(costs: Mapping[tuple[str, bool], Cost]) -> None:
     kinds = result_kinds(costs)
-    if len(kinds) > MAX_RESULT_KINDS:
-        raise BadKey("costs", f"may name at most {MAX_RESULT_KINDS} kinds of result")
+    if len(kinds) > lib.RESULT_KINDS:
+        raise BadKey("costs", f"may name at most {lib.RESULT_KINDS} kinds of result")
     for (name, _), cost in costs.items():
         for role, cycles in cost.entry.forward.items():
             for kind in sorted(cycles.keys() - {*kinds, "other"}) if isinstance(cycles, dict) else ():
@@ -178,6 +177,6 @@ def _parse_uses(text: str, pipes: Mapping[str, tuple[str, ...]], name: str) -> t
         if group not in pipes:
             raise _unknown_group(key, group, pipes)
         uses += [Use(group, pipes[group], int(cycles or 1), int(delay or 0))] * int(count or 1)
-    if len(uses) > MAX_USES:
-        raise BadKey(key, f"may list at most {MAX_USES} micro-ops")
+    if len(uses) > lib.MAX_USES:
+        raise BadKey(key, f"may list at most {lib.MAX_USES} micro-ops")
     return tuple(uses)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from armsim.errors import ArmsimError
 from armsim.machines.tables import BadKey, Sourced, read_record
+from armsim.native import lib
 
 MAX_LINES = 1 << 24
 Cycles = Annotated[int, 0, 1000]
@@ -27,8 +28,8 @@ class CacheShape(Sourced):
             )
         if self.size_bytes // self.line_bytes > MAX_LINES:
             raise ValueError(f"a cache may have at most {MAX_LINES} lines")
-        if self.policy == "plru" and self.ways not in (1, 2, 4, 8, 16, 32, 64):
-            raise ValueError("plru needs a power of two of ways, up to 64; choose lru or random")
+        if self.policy == "plru" and (self.ways.bit_count() != 1 or self.ways > lib.MAX_PLRU_WAYS):
+            raise ValueError(f"plru needs a power of two of ways, up to {lib.MAX_PLRU_WAYS}; choose lru or random")
 
     @property
     def sets(self) -> int:
@@ -87,7 +88,7 @@ class MainMemory(Sourced):
 
 @dataclass(frozen=True)
 class Tlb(Sourced):
-    l1_entries: Annotated[int, 1, 256]
+    l1_entries: Annotated[int, 1, lib.MAX_L1_TLB_ENTRIES]
     l2_entries: Annotated[int, 1, 65536]
     l2_ways: Annotated[int, 1, 64]
     l2_cycles: Cycles
@@ -100,13 +101,14 @@ class Tlb(Sourced):
 
 @dataclass(frozen=True)
 class Prefetcher(Sourced):
-    streams: Annotated[int, 1, 32]
+    streams: Annotated[int, 1, lib.MAX_STREAMS]
     window_lines: Annotated[int, 1, 1024]
     trigger_strides: Annotated[int, 1, 16]
     l1_ahead_lines: Annotated[int, 0, 64]
     l2_ahead_lines: Annotated[int, 0, 256] = 0
     same_instruction_lines: Annotated[int, 0, 1 << 20] = 0
-    fill_buffers: Annotated[int, 0, 64] = 0  # for prefetches and stores; 0 shares those of load misses
+    # These serve prefetches and stores. With none, they share the fill buffers of loads.
+    fill_buffers: Annotated[int, 0, lib.MAX_PREFETCH_FILLS] = 0
 
 
 @dataclass(frozen=True)

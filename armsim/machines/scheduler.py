@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Annotated
 
 from armsim.machines.tables import BadKey, Sourced
+from armsim.native import lib
 
-MAX_QUEUES = 16
-Entries = Annotated[int, 1, 512]
+Entries = Annotated[int, 1, lib.MAX_RING_ENTRIES]
 
 
 @dataclass(frozen=True)
@@ -20,9 +20,9 @@ class Queue:
 @dataclass(frozen=True)
 class Scheduler(Sourced):
     retire_instructions: Annotated[int, 1, 16] = 16
-    window_instructions: Entries = 512
-    vector_rename_registers: Entries = 512
-    load_queue_entries: Entries = 512
+    window_instructions: Entries = lib.MAX_RING_ENTRIES
+    vector_rename_registers: Entries = lib.MAX_RING_ENTRIES
+    load_queue_entries: Entries = lib.MAX_RING_ENTRIES
     rename_ahead_slots: Annotated[int, 0, 64] = 0  # buffered between renaming and dispatch
     fuses_compare_and_branch: bool = False
     queue_release_cycles: Annotated[int, 0, 16] = 0  # from a micro-op's issue until its entry is free
@@ -30,6 +30,6 @@ class Scheduler(Sourced):
 
     def check_pipes(self, pipes: Sequence[str]) -> None:
         queued = sorted(pipe for queue in self.queues for pipe in queue.pipes)
-        if queued != sorted(pipes) or len(self.queues) > MAX_QUEUES:
-            problem = f"must list each pipe once ({', '.join(pipes)}), in up to {MAX_QUEUES} queues"
+        if queued != sorted(pipes) or len(self.queues) > lib.MAX_QUEUES:
+            problem = f"must list each pipe once ({', '.join(pipes)}), in up to {lib.MAX_QUEUES} queues"
             raise BadKey("scheduler.queues", problem)

@@ -30,7 +30,7 @@ def execute_program(job: ProgramJob, region: str | None) -> Run:
     notes += dropped_events_notes(emulator.dropped_events)
     if unsupported := emulator.process.unsupported:
         notes.append(f"These system calls are not supported, and returned ENOSYS: {', '.join(unsupported)}.")
-    memory = emulator.model.memory.counts()
+    memory = emulator.model.memory_counts()
     buffers = [
         BufferUse(
             each.name,

@@ -129,7 +129,7 @@ class Call:
     def _record(self, outcome: Outcome, model: CycleModel) -> Run:
         """Gather the emulator's and the models' counters into an immutable Run."""
         emulator, options = self.emulator, self.options
-        memory = model.memory.counts()
+        memory = model.memory_counts()
         buffers = [
             BufferUse(
                 block.name,

@@ -2,29 +2,38 @@
 
 #include <string.h>
 
+enum { LOWER_CASE_BIT = 'a' - 'A', MAX_DIGITS = 16, NOT_A_DIGIT = 16 };
+
 static const char *after_blanks(const char *at) {
     while (*at == ' ' || *at == '\t' || *at == '\r')
         at++;
     return at;
 }
 
-// Null if there is no number, or it is too long.
+// Reads a number, and returns the text after it. Returns null if there is no number, or it is too long.
 static const char *read_digits(const char *at, unsigned base, uint64_t *number) {
-    if (base == 16 && at[0] == '0' && (at[1] | 32) == 'x')
+    if (base == 16 && at[0] == '0' && (at[1] | LOWER_CASE_BIT) == 'x')
         at += 2;
     const char *first = at;
     for (*number = 0;; at++) {
-        unsigned letter = (*at | 32) - 'a', digit = *at >= '0' && *at <= '9' ? *at - '0'
-                                                    : letter < 6             ? (int)letter + 10
-                                                                             : 16;
+        unsigned letter = (*at | LOWER_CASE_BIT) - 'a', digit = *at >= '0' && *at <= '9' ? *at - '0'
+                                                                : letter < 6             ? (int)letter + 10
+                                                                                         : NOT_A_DIGIT;
         if (digit >= base)
-            return at > first && at - first <= 16 ? at : NULL;
+            return at > first && at - first <= MAX_DIGITS ? at : NULL;
         *number = *number * base + digit;
     }
 }
 
-// Dinero numbers its kinds of access, or letters them in either case in its extended form. It counts a
-// miscellaneous access, 3 or m, as a read. Lackey's capitals are told apart by the comma before their size.
+// Replays one line, or returns false if it is no record. There are three forms:
+//
+// Dinero's is `0 7ffe10`, in which 0 is a read, 1 a write, 2 a fetch and 3 a miscellaneous access. That last
+// kind counts as a read.
+//
+// Dinero's extended form is `r 7ffe10 8`, with r, w, i or m in either case, and a size in hexadecimal.
+//
+// Lackey's is `L 7ffe10,8`, with L, S, I or M (a modify), and a size in decimal. Only the comma tells its I
+// and M from Dinero's.
 static bool replay_line(Replay *replay, const char *at) {
     static const char DINERO[] = "rwim", LACKEY[] = "LSIM";
     static const uint8_t TRANSFERS[] = {TRANSFER_LOAD, TRANSFER_STORE, TRANSFER_NONE, TRANSFER_MODIFY};
@@ -37,7 +46,8 @@ static bool replay_line(Replay *replay, const char *at) {
     bool is_lackey = capital && *at == ',';
     if (!numbered) {
         const char *labels = is_lackey ? LACKEY : DINERO;
-        const char *found = memchr(labels, capital && !is_lackey ? label | 32 : label, sizeof TRANSFERS);
+        const char *found =
+            memchr(labels, capital && !is_lackey ? label | LOWER_CASE_BIT : label, sizeof TRANSFERS);
         if (!found)
             return false;
         kind = found - labels;
@@ -59,6 +69,7 @@ static bool replay_line(Replay *replay, const char *at) {
 size_t replay_text(Replay *replay, const char *text, size_t length) {
     for (const char *line = text, *end; (end = memchr(line, '\n', text + length - line)); line = end + 1) {
         const char *at = after_blanks(line);
+        // Valgrind's own messages start with == or --.
         bool is_comment = at == end || *at == '#' || (at[0] == at[1] && (*at == '=' || *at == '-'));
         const History *history = &replay->memory->levels[LEVEL_L1D].history;
         bool is_past_limit = history->exhausted && history->key_count >= history->key_limit;

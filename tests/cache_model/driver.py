@@ -27,7 +27,7 @@ class Driver:
         """The misses by level, then by class. `delay` is then the cycles that it took beyond a hit."""
         self.cycle += after
         misses = ffi.new("Misses *")
-        request = ffi.new("Request *", {"cycle": self.cycle, "horizon": self.cycle, "misses": misses})
+        request = ffi.new("MemoryRequest *", {"cycle": self.cycle, "horizon": self.cycle, "misses": misses})
         access = ffi.new("Access *", (address, size, transfer, owner, level, non_temporal))
         lib.hierarchy_access(self.model.native, access, request)
         self.delay = request.ready - self.cycle

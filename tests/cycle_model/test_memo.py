@@ -1,4 +1,4 @@
-"""Repeating a memoised episode must give exactly what timing each instruction gives."""
+"""Replaying a memoised episode must give exactly what timing each instruction gives."""
 
 import random
 
@@ -47,7 +47,7 @@ def random_body(forms, seed):
 
 @pytest.fixture
 def assert_same(monkeypatch):
-    """Makes a call with the memo off and on, and gives the share of instructions that were repeated."""
+    """Makes a call with the memo verified, off and on, and gives the share of instructions that were replayed."""
     models = []
 
     def keep(machine):
@@ -59,14 +59,14 @@ def assert_same(monkeypatch):
 
     def compare(make_call):
         runs = []
-        for setting in "01":
+        for setting in ("verify", "0", "1"):
             monkeypatch.setenv("ARMSIM_MEMO", setting)
             runs.append(make_call())
-        plain, memoised = runs
-        assert plain.completed and plain == memoised
+        verified, plain, memoised = runs
+        assert plain.completed and plain == memoised == verified
         assert [row.stalls for row in plain.profile.rows] == [row.stalls for row in memoised.profile.rows]
-        assert models[-2].native.memo.repeated == 0
-        return models[-1].native.memo.repeated / plain.instructions
+        assert models[-2].native.memo.replayed == 0
+        return models[-1].native.memo.replayed / plain.instructions
 
     return compare
 
