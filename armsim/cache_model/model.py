@@ -132,5 +132,8 @@ def _set_shape(cache: CData, sets: int, ways: int, line_bytes: int, policy: str)
 
 
 def _set_bus(bus: CData, read_cycles: float, write_cycles: float, turnaround_cycles: float = 0) -> None:
-    bus.read_ticks, bus.write_ticks = round(read_cycles * lib.TICKS_PER_CYCLE), round(write_cycles * lib.TICKS_PER_CYCLE)
+    bus.read_ticks, bus.write_ticks = (
+        round(read_cycles * lib.TICKS_PER_CYCLE),
+        round(write_cycles * lib.TICKS_PER_CYCLE),
+    )
     bus.turnaround_ticks = round(max(0, write_cycles + turnaround_cycles) * lib.TICKS_PER_CYCLE)

@@ -29,7 +29,9 @@ class CacheShape(Sourced):
         if self.size_bytes // self.line_bytes > MAX_LINES:
             raise ValueError(f"a cache may have at most {MAX_LINES} lines")
         if self.policy == "plru" and (self.ways.bit_count() != 1 or self.ways > lib.MAX_PLRU_WAYS):
-            raise ValueError(f"plru needs a power of two of ways, up to {lib.MAX_PLRU_WAYS}; choose lru or random")
+            raise ValueError(
+                f"plru needs a power of two of ways, up to {lib.MAX_PLRU_WAYS}; choose lru or random"
+            )
 
     @property
     def sets(self) -> int:

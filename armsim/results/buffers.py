@@ -70,7 +70,11 @@ class BufferUse:
     def line_use(self) -> float | None:
         """The share of the bytes fetched into L1D that were touched before they left."""
         counts = self._counts("L1D")
-        return min(1.0, int(counts["used_64ths"]) / (lib.LINE_PARTS * int(counts["fills"]))) if counts["fills"] else None
+        return (
+            min(1.0, int(counts["used_64ths"]) / (lib.LINE_PARTS * int(counts["fills"])))
+            if counts["fills"]
+            else None
+        )
 
     @property
     def wait_cycles(self) -> int:

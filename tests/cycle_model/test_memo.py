@@ -99,3 +99,69 @@ def test_a_gemm_that_misses(assert_same, monkeypatch, core, memo_bytes):
     gemm = armsim.load(KERNELS / "gemm.c").function("gemm_8x8")
     a, b = np.ones((2, 256, 256), np.float32)
     assert assert_same(lambda: gemm(27, 256, 250, a, b, np.zeros_like(a), core=core, cache="cold")) > 0
+
+
+# Small buffers fill up, so that what they hold at the end of one segment delays the next.
+CRAMPED = {
+    "in-order": """
+        extends = "cortex-a53"
+        load_store.store_buffer_entries = 2
+        costs.mine."int.multiply".blocks = 3
+    """,
+    "out-of-order": """
+        extends = "cortex-a76"
+        load_store.store_buffer_entries = 2
+        front_end.loop_branch_cycles = 3
+        scheduler = { load_queue_entries = 2, vector_rename_registers = 4, fuses_compare_and_branch = true }
+    """,
+    "roomy": 'extends = "cortex-a72"\nscheduler.fuses_compare_and_branch = true',
+}
+# x5 is a random number, so a branch on it often sends the memo from a replay to a new recording.
+SHUFFLE = "eor x5, x5, x5, lsl #13; eor x5, x5, x5, lsr #7; eor x5, x5, x5, lsl #17"
+SOMETIMES = "tst x5, #15; b.ne 3f"
+# Each loop leaves some part of the pipeline busy at the end of a segment. A segment usually ends at a branch,
+# so the longest bodies are there to be cut elsewhere, at MAX_STEPS.
+BUSY_AT_THE_END = {
+    "loads": f"ldr x6, [x1]; ldr x7, [x1]; {SOMETIMES}; add x1, x1, #64; 3: ldr x6, [x1]; ldr x7, [x1, #8]",
+    "stores": f"str x5, [x1]; {SOMETIMES}; add x1, x1, #4096; 3: udiv x6, x5, x0; str x6, [x1]",
+    "one-store": f"{SOMETIMES}; str x5, [x1]; add x1, x1, #4096; 3: str x5, [x2]",
+    "renames": f"movi v1.4s, #1; movi v2.4s, #1; {SOMETIMES}; fsqrt d3, d0; 3: fadd d4, d0, d0; movi v5.4s, #1",
+    "divider": f"fdiv d1, d0, d0; {SOMETIMES}; udiv x6, x5, x0; b 4f; 3: fsqrt d2, d0; 4: bl 9f; fdiv d3, d0, d0",
+    "calls": f"{SOMETIMES}; bl 9f; 3: mul x6, x0, x0; add x7, x0, x0; bl 9f; add x7, x0, x0",
+    "compares": f".rept 170; nop; cmp x0, #0; b.eq 3f; .endr; nop; {SOMETIMES}; nop; 3:",
+    "compares-shifted": f".rept 169; nop; cmp x0, #0; b.eq 3f; .endr; nop; {SOMETIMES}; nop; 3:",
+    "multiplies": f".rept 520; mul x6, x0, x0; .endr; {SOMETIMES}; nop; 3:",
+    "adds": f".rept 520; add x6, x0, x0; .endr; {SOMETIMES}; nop; 3:",
+}
+
+
+@pytest.fixture(params=CRAMPED)
+def cramped(request, tmp_path):
+    (tmp_path / "core.toml").write_text(f"format = 1\n{CRAMPED[request.param]}")
+    return tmp_path / "core.toml"
+
+
+@pytest.mark.parametrize("loop", BUSY_AT_THE_END)
+def test_state_that_outlasts_a_segment(asm, assert_same, cramped, loop):
+    start = "mov x9, x30; mov x2, x1; mov x5, #12345; fmov d0, #3.0"
+    body = f"{start}\n1: {SHUFFLE}; {BUSY_AT_THE_END[loop]}\nsubs x0, x0, #1; b.ne 1b; ret x9; 9:"
+    kernel = asm(body, PROTOTYPE)
+    assert assert_same(lambda: kernel(1000, np.ones(1 << 20, np.int8), core=cramped, cache="cold")) > 0
+
+
+def test_verification_catches_a_wrong_replay(asm, monkeypatch):
+    """A latency changes between the two passes of a warm call, which outdates the first pass's episodes."""
+
+    class Changing(model.CycleModel):
+        def __init__(self, machine):
+            super().__init__(machine)
+            self.memory.start_counting = self.slow_down
+
+        def slow_down(self, cycle):
+            self.native.front_end.loop_cycles += 5
+
+    monkeypatch.setattr(call, "CycleModel", Changing)
+    monkeypatch.setenv("ARMSIM_MEMO", "verify")
+    kernel = asm("1: subs x0, x0, #1; b.ne 1b", "void f(long n)")
+    with pytest.raises(AssertionError, match="replays differ from plain timing"):
+        kernel(50_000)
