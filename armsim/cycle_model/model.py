@@ -75,7 +75,7 @@ class CycleModel:
         memo = self.native.memo
         if memo.mismatches:
             raise AssertionError(
-                f"{memo.mismatches:,} of the memo's replays differ from plain timing, first in the segment at "
+                f"{memo.mismatches:,} of the memo's replays differ from plain timing, first at "
                 f"{memo.first_mismatch_pc:#x}. This is a bug in armsim; ARMSIM_MEMO=0 avoids it."
             )
         return self.memory.counts()

@@ -45,7 +45,8 @@ static Step step_of(const SegmentEntry *entry) {
     return (Step){operation->pc, operation->instruction, operation->cost, .charges = operation->charges};
 }
 
-// Each pipeline is compiled twice. Most instructions touch no memory, and their copy has none of that code.
+// Each pipeline is inlined twice: here, and in `pipeline_step` for instructions that touch no memory. Those
+// are the most common, and the compiler drops all the load and store code from their copy.
 static __attribute__((flatten)) OUT_OF_LINE void
 step_with_access(Pipeline *pipeline, const SegmentEntry *entry, const Access *accesses) {
     Step step = step_of(entry);

@@ -47,7 +47,7 @@ def random_body(forms, seed):
 
 @pytest.fixture
 def assert_same(monkeypatch):
-    """Makes a call with the memo verified, off and on, and gives the share of instructions that were replayed."""
+    """Makes a call with the memo verified, off and on. Gives the share of instructions replayed."""
     models = []
 
     def keep(machine):
@@ -125,8 +125,8 @@ BUSY_AT_THE_END = {
     "loads": f"ldr x6, [x1]; ldr x7, [x1]; {SOMETIMES}; add x1, x1, #64; 3: ldr x6, [x1]; ldr x7, [x1, #8]",
     "stores": f"str x5, [x1]; {SOMETIMES}; add x1, x1, #4096; 3: udiv x6, x5, x0; str x6, [x1]",
     "one-store": f"{SOMETIMES}; str x5, [x1]; add x1, x1, #4096; 3: str x5, [x2]",
-    "renames": f"movi v1.4s, #1; movi v2.4s, #1; {SOMETIMES}; fsqrt d3, d0; 3: fadd d4, d0, d0; movi v5.4s, #1",
-    "divider": f"fdiv d1, d0, d0; {SOMETIMES}; udiv x6, x5, x0; b 4f; 3: fsqrt d2, d0; 4: bl 9f; fdiv d3, d0, d0",
+    "renames": f"fmov d1, d0; fmov d2, d0; {SOMETIMES}; fsqrt d3, d0; 3: fadd d4, d0, d0; fmov d5, d0",
+    "divider": f"fdiv d1, d0, d0; {SOMETIMES}; udiv x6, x5, x0; b 4f; 3: fsqrt d2, d0; 4: fdiv d3, d0, d0",
     "calls": f"{SOMETIMES}; bl 9f; 3: mul x6, x0, x0; add x7, x0, x0; bl 9f; add x7, x0, x0",
     "compares": f".rept 170; nop; cmp x0, #0; b.eq 3f; .endr; nop; {SOMETIMES}; nop; 3:",
     "compares-shifted": f".rept 169; nop; cmp x0, #0; b.eq 3f; .endr; nop; {SOMETIMES}; nop; 3:",
@@ -150,7 +150,7 @@ def test_state_that_outlasts_a_segment(asm, assert_same, cramped, loop):
 
 
 def test_verification_catches_a_wrong_replay(asm, monkeypatch):
-    """A latency changes between the two passes of a warm call, which outdates the first pass's episodes."""
+    """The price of the loop's exit changes between the passes of a warm call, which outdates an episode."""
 
     class Changing(model.CycleModel):
         def __init__(self, machine):
@@ -158,7 +158,7 @@ def test_verification_catches_a_wrong_replay(asm, monkeypatch):
             self.memory.start_counting = self.slow_down
 
         def slow_down(self, cycle):
-            self.native.front_end.loop_cycles += 5
+            self.native.front_end.mispredict_cycles += 5
 
     monkeypatch.setattr(call, "CycleModel", Changing)
     monkeypatch.setenv("ARMSIM_MEMO", "verify")
