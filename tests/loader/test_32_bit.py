@@ -178,6 +178,7 @@ def test_assembly_and_objects_choose_the_target(build, monkeypatch, installed):
         ("a.S", ".syntax unified\n.cpu cortex-m4\n.thumb\nf: smlad r0, r0, r1, r2", "", "M", True),
         ("a.c", SCALE, "-mcpu=cortex-m7", "M", True),
         ("a.c", SCALE, "-mcpu=cortex-m4 -mfloat-abi=soft", "M", False),
+        ("a.c", SCALE, "-mcpu=cortex-m4+nofp", "M", False),
         ("a.c", NEON_SUM, "-mfpu=neon", "A", True),
         ("a.c", NEON_SUM, "-mfloat-abi=softfp", "A", False),
     ],
@@ -188,6 +189,7 @@ def test_zig_cc_is_given_the_target_in_its_own_words(build, name, text, flags, p
     )
     assert library.architecture is (Architecture.A64 if "ptrue" in text else Architecture.A32)
     assert (library.attributes.profile, library.attributes.hard_float) == (profile, hard_float)
+    assert "nofp" not in flags or not library.attributes.fpu
 
 
 def test_files_that_do_not_belong_together_are_refused(build):

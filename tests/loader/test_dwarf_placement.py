@@ -92,8 +92,41 @@ def test_callees_find_their_arguments(build, cc, flags, level):
     assert "an empty class (Empty)" in call("take_Empty")
 
 
-def test_a_struct_that_may_be_packed_is_refused_when_nothing_shows_where_it_is(build):
-    source = "struct s { long long a; }; void g(void); void f(int pad, struct s x) { g(); }"
+# Each body leaves less evidence of where `x` is than TAKE does. With `pad` 1, it must give the number.
+BODIES = {
+    "ignores": ("return pad + 4;", 5),
+    "calls": ("return opaque(pad) + 4;", 5),
+    "high_half": ("return x.a >> 32;", 7),
+    "branches": ("if (pad != 1) return opaque(0); return x.a + (x.a >> 32);", 9),
+    "loops": ("int sum = 0; while (opaque(pad--)) sum += x.a; return sum;", 2),
+    "forwards": ("return low_half(pad, x);", 2),
+}
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2", "-Os", "-O2 -fno-var-tracking"])
+@pytest.mark.parametrize(("cc", "flags"), [BUILDS[1], BUILDS[3]])
+def test_a_struct_is_ordinary_unless_something_points_to_packing(build, cc, flags, level):
+    source = """
+    struct Plain { long long a; };
+    struct __attribute__((packed)) Packed { long long a; };
+    #define APART __attribute__((noinline))
+    APART int opaque(int n) { asm volatile("" : "+r"(n)); return n; }
+    APART int low_half(int, Plain x) { return x.a; }
+    APART int low_half(int, Packed x) { return x.a; }
+    """
+    expected = {}
+    for struct in ("Plain", "Packed"):
+        for name, (body, value) in BODIES.items():
+            source += f'extern "C" int {name}_{struct}(int pad, {struct} x) {{ {body} }}\n'
+            expected[f"{name}_{struct}"] = value
+    level = level.removesuffix(" -fno-var-tracking") if cc == "zig" else level
+    path = build.object("a.cpp", source, *flags, *level.split(), cc=build.zig_cc if cc == "zig" else cc)
+    program = armsim.load(path)
+    assert {name: program.function(name)(1, {"a": 7 << 32 | 2}).value for name in expected} == expected
+
+
+def test_many_structs_that_could_be_packed_are_passed_as_ordinary_ones(build):
+    source = "".join(f"struct s{n} {{ long long a; }};" for n in range(8))
+    source += f"int f(int pad, {', '.join(f'struct s{n} x{n}' for n in range(8))}) {{ return x0.a + x7.a; }}"
     path = build.object("a.c", source, "--target=armv7a-linux-gnueabihf", cc=build.zig_cc)
-    with pytest.raises(ArmsimError, match="whether struct s is packed"):
-        armsim.load(path).function("f")
+    assert armsim.load(path).function("f")(0, *({"a": 1 << n} for n in range(8))).value == 129

@@ -19,12 +19,14 @@ from armsim.errors import ArmsimError
 from armsim.loader.dwarf.entries import children, is_from_clang, number, origins
 from armsim.loader.dwarf.errors import DebugInfoError
 from armsim.loader.dwarf.prototypes import Rendered, render_prototype
-from armsim.loader.dwarf.register_use import RegisterUse
+from armsim.loader.dwarf.register_use import Register, RegisterUse
 
 _MAX_DOUBTFUL_STRUCTS = 6
 _CLANG_PCS = {0xC3: "aapcs", 0xC4: "aapcs-vfp"}
 _PLACED_AS_USUAL = {0, 1, 0xC9, 0xCA, *_CLANG_PCS}  # 0xc9 and 0xca are preserve_most and preserve_all
 _CALL_FRAME_CFA = [0x9C]
+_ENTRY_VALUE = (0xA3, 0xF3)  # DW_OP_entry_value and its GNU forerunner: a length follows, then an expression.
+_FIRST_REGISTER_OPERATION = 0x50  # DW_OP_reg0
 _FIRST_V, _FIRST_S, _FIRST_D = 64, 64, 256  # DWARF's register numbers
 
 
@@ -34,13 +36,15 @@ class _Candidate(NamedTuple):
     placement: Placement
 
 
-class _Sighting(NamedTuple):
+class _KnownLocation(NamedTuple):
     """On entry, byte `start` of a parameter is in this register, or at this offset from sp."""
 
     parameter: int
     start: int
     bank: str
     number: int
+    # A register location that is not in a location list may hold only after the first instructions have run.
+    holds_on_entry: bool = True
 
 
 def choose_prototype(
@@ -57,8 +61,9 @@ def choose_prototype(
         candidates = list(_candidates(function, plain, conventions, platform))
     except ArmsimError as error:
         raise DebugInfoError(f"The prototype in its debug information cannot be used: {error}") from None
-    sightings = list(_sightings(function, entry, platform))
-    fitting = [each for each in candidates if all(_agrees(each.placement, seen) for seen in sightings)]
+    locations = list(_known_locations(function, entry, platform))
+    certain = [known for known in locations if known.holds_on_entry]
+    fitting = [each for each in candidates if all(_agrees(each.placement, known) for known in certain)]
     if not fitting and plain.passes_structs:
         raise DebugInfoError(
             "Its debug information has its arguments in other places than their types imply."
@@ -66,14 +71,14 @@ def choose_prototype(
     fitting = fitting or candidates
     if len({each.placement for each in fitting}) > 1:
         use = register_use()
+        use = use._replace(read_first=use.read_first | set(_passed_on(function)))
         fitting = [each for each in fitting if _suits(each.placement, use, platform)] or fitting
-    # Nearly all code follows its file's float ABI, so that stands unless there is evidence against it.
-    if len({each.placement for each in fitting if each.pcs == fitting[0].pcs}) > 1:
-        names = " or ".join(plain.doubtful.values())
-        raise DebugInfoError(
-            f"Its debug information does not say whether {names} is packed or over-aligned, "
-            "which decides where it is passed."
-        )
+        for known in locations:
+            if not known.holds_on_entry and known.bank == "x" and known.number in use.copies:
+                source = known._replace(number=use.copies[known.number])
+                fitting = [each for each in fitting if _agrees(each.placement, source)] or fitting
+    # Nearly all structs have their natural alignment, and nearly all code follows its file's float ABI. The
+    # candidates are in that order, so an unusual one is chosen only when the evidence rules out the others.
     return fitting[0].text
 
 
@@ -98,14 +103,13 @@ def _candidates(
     function: Any, plain: Rendered, conventions: Sequence[str | None], platform: Platform
 ) -> Iterator[_Candidate]:
     """The plainest comes first."""
-    doubtful = list(plain.doubtful)
-    if len(doubtful) > _MAX_DOUBTFUL_STRUCTS:
-        raise DebugInfoError(
-            f"Its debug information does not say which of {len(doubtful)} structs are packed."
-        )
+    doubtful = plain.doubtful
+    counts: Sequence[int] = range(len(doubtful) + 1)
+    if len(doubtful) > _MAX_DOUBTFUL_STRUCTS:  # The subsets are too many to try, so try the likely ones.
+        counts = (0, 1, len(doubtful))
     place = aapcs64.place if platform.pointer_bytes == 8 else aapcs32.place
     for pcs in conventions:
-        for count in range(len(doubtful) + 1):
+        for count in counts:
             for realigned in combinations(doubtful, count):
                 text = _with_pcs((render_prototype(function, realigned) or plain).text, pcs)
                 try:
@@ -115,13 +119,13 @@ def _candidates(
                         raise
 
 
-def _agrees(placement: Placement, seen: _Sighting) -> bool:
-    location = placement.arguments[seen.parameter]
+def _agrees(placement: Placement, known: _KnownLocation) -> bool:
+    location = placement.arguments[known.parameter]
     if location.indirect:  # DWARF describes the copy, wherever that is
         return True
     for bank, place, start, stop in location.pieces:
-        if start <= seen.start < stop:
-            return (seen.bank, seen.number) == (bank, place + (seen.start - start) * (bank == "sp"))
+        if start <= known.start < stop:
+            return (known.bank, known.number) == (bank, place + (known.start - start) * (bank == "sp"))
     return False
 
 
@@ -141,7 +145,7 @@ def _suits(placement: Placement, use: RegisterUse, platform: Platform) -> bool:
     return use.read_first <= given and (use.written is None or returned <= given | use.written)
 
 
-def _sightings(function: Any, entry: int, platform: Platform) -> Iterator[_Sighting]:
+def _known_locations(function: Any, entry: int, platform: Platform) -> Iterator[_KnownLocation]:
     parser = DWARFExprParser(function.cu.structs)
     frame_base = function.attributes.get("DW_AT_frame_base")
     counts_from_entry = frame_base is not None and frame_base.value == _CALL_FRAME_CFA
@@ -163,13 +167,28 @@ def _sightings(function: Any, entry: int, platform: Platform) -> Iterator[_Sight
             if len(operations) == 1:
                 name, arguments = operations[0].op_name, operations[0].args
                 if name == "DW_OP_fbreg" and counts_from_entry and arguments[0] >= 0:
-                    yield _Sighting(indexes[0], start, "sp", arguments[0])
-                # A location that is not in a list may only hold once the prologue has run.
-                elif name.startswith("DW_OP_reg") and is_listed:
+                    yield _KnownLocation(indexes[0], start, "sp", arguments[0])
+                elif name.startswith("DW_OP_reg"):
                     register = arguments[0] if arguments else int(name.removeprefix("DW_OP_reg"))
                     if place := _argument_register(register, platform):
-                        yield _Sighting(indexes[0], start, *place)
+                        yield _KnownLocation(indexes[0], start, *place, holds_on_entry=is_listed)
             start, operations = start + (operation.args[0] if operation else 0), []
+
+
+def _passed_on(function: Any) -> Iterator[Register]:
+    """The core registers whose values on entry, according to DWARF, the function passes to another.
+
+    A function that only forwards its arguments has no instruction that reads them, so this is the one sign.
+    """
+    sites = (child for child in children(function) if child.tag.endswith("_call_site"))
+    for parameter in (each for site in sites for each in children(site)):
+        value = parameter.attributes.get("DW_AT_call_value") or parameter.attributes.get(
+            "DW_AT_GNU_call_site_value"
+        )
+        if value and len(value.value) == 3 and value.value[0] in _ENTRY_VALUE:
+            register = value.value[2] - _FIRST_REGISTER_OPERATION
+            if 0 <= register < (8 if function.cu["address_size"] == 8 else 4):
+                yield "x", register
 
 
 def _location_at(parameter: Any, entry: int) -> tuple[list[int], bool]:

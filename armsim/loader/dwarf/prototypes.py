@@ -57,7 +57,8 @@ class Rendered(NamedTuple):
     text: str
     passes_structs: bool
     passes_floats: bool
-    doubtful: dict[int, str]  # parameters' structs that may be aligned otherwise, by DWARF offset
+    # The DWARF offsets of the parameters' structs that would be described alike with another alignment.
+    doubtful: list[int]
 
 
 _VOID = _Type("void", 0, 1)
@@ -96,14 +97,14 @@ def render_prototype(function: Any, realigned: Container[int] = ()) -> Rendered 
         "\n".join([*writer.declarations, f"{head}({', '.join(listed) or 'void'})"]),
         passes_structs=bool(records),
         passes_floats=any(each.has_floats for each in types),
-        doubtful={r.offset: writer.doubtful[r.offset] for r in records if r.offset in writer.doubtful},
+        doubtful=list(dict.fromkeys(each.offset for each in records if each.offset in writer.doubtful)),
     )
 
 
 class _Writer:
     def __init__(self, realigned: Container[int]) -> None:
         self.declarations: list[str] = []
-        self.doubtful: dict[int, str] = {}
+        self.doubtful: set[int] = set()
         self._realigned = realigned
         self._records: dict[tuple[Any, int], _Type | str] = {}  # or why it cannot be declared
         self._tags: set[str] = set()
@@ -197,12 +198,12 @@ class _Writer:
         self._tags.add(tag)
         aligns, pair = fitting[0], 2 * entry.cu["address_size"]
         if max(aligns) >= pair and (looser := [each for each in fitting if max(each) < pair]):
-            self.doubtful[entry.offset] = f"{keyword} {tag}"
+            self.doubtful.add(entry.offset)
             aligns = looser[0] if entry.offset in self._realigned else aligns
         raised = [pair if m.type.may_hide_align else align for m, align in zip(members, aligns, strict=True)]
         may_rise = max(fitting[0]) < pair <= max(raised) and _fits(entry, members, raised)
         if may_rise:
-            self.doubtful[entry.offset] = f"{keyword} {tag}"
+            self.doubtful.add(entry.offset)
             aligns = raised if entry.offset in self._realigned else aligns
         is_packed = any(align < member.type.align for member, align in zip(members, aligns, strict=True))
         whole = max(number(entry, "DW_AT_alignment"), *aligns)

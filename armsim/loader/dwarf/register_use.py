@@ -1,7 +1,8 @@
 """What a compiled function's instructions show about the registers that it takes and returns."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from armsim.isa.a32.decoder import decode_a32
@@ -11,9 +12,9 @@ from armsim.isa.instruction import Branch, Instruction
 from armsim.isa.registers import register_name
 from armsim.loader.object_file import CodeRun
 
-Register = tuple[
-    str, int
-]  # "x" and a core register, or "v" and a vector register; on 32-bit Arm, a d register
+# A register is "x" with the number of a core register, or "v" with the number of a vector register. On 32-bit
+# Arm, the latter is a d register.
+Register = tuple[str, int]
 
 _ARGUMENT = {
     Architecture.A64: re.compile(r"(x|v)([0-7])"),
@@ -22,15 +23,24 @@ _ARGUMENT = {
 _INSERTS = ("bf", "movt", "movk")  # these keep bits of their destination, which may be undefined
 _STACK_LOAD = re.compile(r"\[(\w+)(?:, #(\w+))?\]$")
 _STACK_ADDRESS = re.compile(r"(add|sub|mov)(?:w|\.w)? (\w+)(?:, ([a-z]\w+))?(?:, #(\w+))?")
+_COPY = re.compile(r"mov [rx]([0-7]), [rx]([0-7])")
+_NO_FALL_THROUGH = (Branch.JUMP, Branch.INDIRECT_JUMP, Branch.RETURN)
 _FIRST_WIDE_THUMB = 0xE800
 
 
 class RegisterUse(NamedTuple):
-    """Only argument registers are listed."""
+    """What a function's code does with the argument registers, and with its stack arguments.
 
-    read_first: set[Register]  # read, on the path straight down from the entry, before anything writes them
-    written: set[Register] | None  # anywhere; None if other code may write more
-    stack_read: set[int]  # offsets from the sp of entry that are loaded on that same path, in 32-bit code
+    It errs towards saying less: a register is in `read_first` only if the code certainly reads the caller's
+    value, so a prototype that passes nothing there can be ruled out.
+    """
+
+    read_first: set[Register]  # These are read at a point that no path reaches after writing them.
+    written: set[Register] | None  # These are written somewhere. It is None if the function calls other code.
+    # These offsets from the entry's sp are loaded before the first branch. Only 32-bit code is examined.
+    stack_read: set[int]
+    # The `mov` instructions that the code starts with, from each destination to its source core register.
+    copies: dict[int, int]
 
 
 class _StackReads:
@@ -58,31 +68,99 @@ class _StackReads:
 
 
 def register_use(runs: Sequence[CodeRun], architecture: Architecture) -> RegisterUse:
-    def arguments(registers: Iterable[int]) -> set[Register]:
-        names = (_ARGUMENT[architecture].fullmatch(register_name(each, architecture)) for each in registers)
-        return {("x" if name[1] in "xr" else "v", int(name[2])) for name in names if name}
-
-    read_first: set[Register] = set()
-    written: set[Register] = set()
-    stack = _StackReads()
-    is_straight = is_leaf = True
+    instructions = dict(_instructions(runs, architecture))
+    # Offsets after the first run leave out the data between runs, so branches cannot be followed there.
+    first_run = {at: each for at, each in instructions.items() if at < len(runs[0].code)}
     size = sum(len(run.code) for run in runs)
-    for at, instruction in _instructions(runs, architecture):
+    return RegisterUse(
+        _read_first(first_run, architecture),
+        _written(instructions, size, architecture),
+        _stack_read(instructions.values()) if architecture is Architecture.A32 else set(),
+        _leading_copies(instructions.values()),
+    )
+
+
+def _arguments(registers: Iterable[int], architecture: Architecture) -> set[Register]:
+    """Those of the decoder's registers in which arguments can be passed."""
+    names = (_ARGUMENT[architecture].fullmatch(register_name(each, architecture)) for each in registers)
+    return {("x" if name[1] in "xr" else "v", int(name[2])) for name in names if name}
+
+
+def _read_first(instructions: Mapping[int, Instruction | None], architecture: Architecture) -> set[Register]:
+    """The argument registers that some instruction reads while they still hold the caller's values."""
+    following = dict(pairwise(instructions))
+    everything = {(bank, number) for bank in "xv" for number in range(8)}
+    # For each offset that is reached, this holds the registers that some path to it has written.
+    overwritten: dict[int, set[Register]] = {0: set()} if instructions else {}
+    pending = list(overwritten)
+    while pending:
+        at = pending.pop()
+        if (instruction := instructions[at]) is None:
+            continue
+        is_call = instruction.branch in (Branch.CALL, Branch.INDIRECT_CALL)
+        after = everything if is_call else overwritten[at] | _arguments(instruction.writes, architecture)
+        successors = [] if instruction.branch in _NO_FALL_THROUGH else [following.get(at)]
+        if instruction.branch in (Branch.JUMP, Branch.CONDITIONAL) and instruction.target:
+            successors.append(at + instruction.target)
+        for each in successors:
+            if each in instructions and (each not in overwritten or not after <= overwritten[each]):
+                overwritten[each] = overwritten.get(each, set()) | after
+                pending.append(each)
+    return {
+        register
+        for at, written in overwritten.items()
+        if (instruction := instructions[at])
+        for register in _values_read(instruction, architecture) - written
+    }
+
+
+def _values_read(instruction: Instruction, architecture: Architecture) -> set[Register]:
+    """The argument registers that an instruction reads, without those whose contents may not matter to it."""
+    # A push may save a register that holds nothing, to keep sp aligned.
+    if instruction.mnemonic.startswith("push") or "sp!" in instruction.operands:
+        return set()
+    # An instruction that writes part of a register, or writes it only on a condition, counts as reading the
+    # rest. That may be undefined, so it is no sign of an argument.
+    is_partial = instruction.mnemonic.startswith(_INSERTS) or instruction.condition is not None
+    kept = {each for each in _arguments(instruction.writes, architecture) if each[0] == "v" or is_partial}
+    return _arguments((read.register for read in instruction.reads), architecture) - kept
+
+
+def _written(
+    instructions: Mapping[int, Instruction | None], size: int, architecture: Architecture
+) -> set[Register] | None:
+    """The argument registers that are written, or None if control may reach code that is not known."""
+    written: set[Register] = set()
+    for at, instruction in instructions.items():
         if instruction is None:
-            return RegisterUse(read_first, None, stack.offsets)
-        writes = arguments(instruction.writes)
-        # A push may save a register that holds nothing, to keep sp aligned.
-        if is_straight and not instruction.mnemonic.startswith("push") and "sp!" not in instruction.operands:
-            kept = {each for each in writes if each[0] == "v" or instruction.mnemonic.startswith(_INSERTS)}
-            read_first |= arguments(read.register for read in instruction.reads) - written - kept
-        if is_straight and architecture is Architecture.A32:
-            stack.follow(instruction)
-        written |= writes
+            return None
+        # A target of 0 belongs to a branch that has not been relocated, and so leaves the function.
+        is_local = instruction.target and 0 <= at + instruction.target < size
+        if instruction.branch not in (Branch.NONE, Branch.RETURN) and not is_local:
+            return None
+        written |= _arguments(instruction.writes, architecture)
+    return written
+
+
+def _leading_copies(instructions: Iterable[Instruction | None]) -> dict[int, int]:
+    copies: dict[int, int] = {}
+    for instruction in instructions:
+        found = instruction and _COPY.fullmatch(f"{instruction.mnemonic} {instruction.operands}")
+        if not found:
+            break
+        copies[int(found[1])] = copies.get(int(found[2]), int(found[2]))
+    return copies
+
+
+def _stack_read(instructions: Iterable[Instruction | None]) -> set[int]:
+    stack = _StackReads()
+    for instruction in instructions:
+        if instruction is None:
+            break
+        stack.follow(instruction)
         if instruction.branch is not Branch.NONE:
-            is_straight = False
-            is_local = instruction.target and 0 <= at + instruction.target < size  # 0 awaits a relocation
-            is_leaf &= instruction.branch is Branch.RETURN or bool(is_local)
-    return RegisterUse(read_first, written if is_leaf else None, stack.offsets)
+            break
+    return stack.offsets
 
 
 def _instructions(

@@ -57,6 +57,9 @@ class CompilerTarget(NamedTuple):
 
 def zig_flag(flag: str) -> str:
     """As `zig cc` spells it."""
+    if flag.startswith("-mcpu=cortex-m"):
+        # Zig has no `+nofp`. Removing the floating-point registers removes every feature that needs them.
+        flag = re.sub(r"\+nofp(?![\w.])", "-fpregs", flag)
     return _ZIG_CPUS.get(flag, flag.replace("-mcpu=cortex-", "-mcpu=cortex_"))
 
 
