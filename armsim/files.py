@@ -52,9 +52,9 @@ def read_text(path: Path, limit: int | None = MAX_TEXT_BYTES) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it has been written in full."""
+    """Opens a temporary file that takes the place of `path` only once it has been written in full."""
     try:
-        if path.exists() and not path.is_file():  # a device or a pipe must not be renamed over
+        if path.exists() and not path.is_file():  # A device or a pipe must be written to, and not replaced.
             with path.open("wb") as file:
                 yield file
             return
@@ -75,10 +75,13 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def updating(path: Path) -> Iterator[None]:
-    """Holds off other processes that would read and then replace this file, where locks work."""
+    """Locks out other processes that would also read and then replace this file.
+
+    On a file system without locks, the block runs unprotected.
+    """
     with ExitStack() as stack:
         with suppress(OSError):
-            folder = path.resolve().parent  # the file itself is about to be replaced
+            folder = path.resolve().parent  # The folder is locked, since the file is about to be replaced.
             folder.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
@@ -92,9 +95,10 @@ def write_text(path: Path, text: str) -> None:
 
 
 def refuse_overwrite(option: str, output: Path, inputs: Iterable[Path] = ()) -> None:
-    """Raise if writing `output` would destroy one of `inputs`, or any source, object or machine file.
+    """Raises ArmsimError if writing `output` would destroy an input, or any source, object or machine file.
 
-    `armsim check --json a.c b.c` is an easy slip, and in it a.c is no input at all.
+    Checking `inputs` is not enough. In the easy slip `armsim check --json a.c b.c`, a.c becomes the output
+    and so is not among the inputs.
     """
     with suppress(OSError):  # A path that cannot be examined is reported when it is written.
         if not output.is_file():

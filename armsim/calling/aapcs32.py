@@ -18,6 +18,7 @@ SINGLE_REGISTERS = 16
 
 @lru_cache(maxsize=256)
 def place(prototype: Prototype) -> Placement:
+    """Where each argument and the result go. Raises ArmsimError for a type that 32-bit Arm lacks."""
     for ctype in (prototype.result, *(parameter.type for parameter in prototype.parameters)):
         if isinstance(ctype, Scalable) or (isinstance(ctype, Scalar) and ctype.align == 16):
             raise ArmsimError(
@@ -31,11 +32,15 @@ def place(prototype: Prototype) -> Placement:
 
 
 def label(piece: Piece) -> str:
+    """A piece's place as a user would write it: "r0", "s3" or "sp+8"."""
     return {"x": "r", "v": "s", "sp": "sp+"}[piece.bank] + str(piece.number)
 
 
 def double_registers(singles: dict[int, bytes]) -> dict[int, bytes]:
-    """The d registers that hold these s registers. A lone float leaves the upper half unspecified."""
+    """Joins the contents of s registers into d registers, by number.
+
+    A d register whose upper half is not used gets only four bytes, which leaves that half unspecified.
+    """
     doubles: dict[int, bytes] = {}
     for number, data in sorted(singles.items()):
         doubles[number // 2] = doubles.get(number // 2, b"").ljust(number % 2 * 4, b"\0") + data
@@ -58,7 +63,11 @@ def _result(ctype: CType, hard_float: bool) -> Location:
 
 
 class _Allocator:
-    """The standard's NCRN and NSAA, and the s registers that are still free."""
+    """Assigns arguments to registers and stack slots, one at a time in order.
+
+    `next_core` is the standard's next core register number (NCRN), `next_stack` is its next stacked argument
+    address (NSAA) as an offset from sp, and `free` holds the s registers that are still unused.
+    """
 
     def __init__(self, hard_float: bool, first: int) -> None:
         self.hard_float = hard_float
@@ -79,11 +88,15 @@ class _Allocator:
             self.next_core = first + round_up(size, 4) // 4
             return Location(_pieces("x", first, size), widened=widened)
         self.next_core = CORE_REGISTERS
-        split = 0 if self.next_stack else room  # only the first argument on the stack may start in registers
+        # An argument may be split between registers and the stack only if nothing is on the stack yet.
+        split = 0 if self.next_stack else room
         return Location(_pieces("x", first, split) + self._on_stack(split, size, align), widened=widened)
 
     def _in_vfp(self, size: int, width: int) -> tuple[Piece, ...]:
-        """The lowest run that is free, so a float fills the gap that a double has left."""
+        """Takes the lowest free run of s registers, so a float can fill the gap before a double.
+
+        If none is long enough, it returns nothing, and no later argument may use these registers either.
+        """
         count = round_up(size, 4) // 4
         for first in range(0, SINGLE_REGISTERS, width):
             if self.free.issuperset(run := range(first, first + count)):
@@ -103,7 +116,7 @@ def _pieces(bank: Literal["x", "v"], first: int, size: int, step: int = 4) -> tu
 
 
 def _vfp_width(ctype: CType) -> int:
-    """How many s registers each member takes; 0 for a type that goes in core registers."""
+    """How many s registers each member of a type takes, or 0 if the type goes in core registers."""
     members = homogeneous(ctype)
     if members is None:
         return 0

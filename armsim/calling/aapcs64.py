@@ -14,7 +14,11 @@ RESULT_ADDRESS_REGISTER = 8
 
 
 class Piece(NamedTuple):
-    """Bytes `start` to `stop` of a value go in register `number`, or at sp + `number`."""
+    """The part of a value that goes in one register or stack slot: its bytes from `start` up to `stop`.
+
+    The banks are "x" for general registers, "v" for vector registers and "p" for SVE predicates, and `number`
+    is the register's. In the bank "sp", `number` is an offset in bytes from the stack pointer on entry.
+    """
 
     bank: Literal["x", "v", "p", "sp"]
     number: int
@@ -28,17 +32,25 @@ class Piece(NamedTuple):
 
 @dataclass(frozen=True)
 class Location:
+    """Where one argument or result goes."""
+
     pieces: tuple[Piece, ...]
-    indirect: bool = False  # the pieces hold the address of a copy
-    widened: bool = False  # the caller extends the value to 32 bits
+    indirect: bool = False  # The pieces hold the address of a copy, and not the value.
+    widened: bool = False  # The caller extends the value to 32 bits.
 
 
 @dataclass(frozen=True)
 class Placement:
+    """Where all the arguments and the result of a prototype go, for either architecture.
+
+    It depends only on the types and the platform, and not on any values. `arguments` follows the order of the
+    parameters, `result` is None for void, and `stack_size` is the number of bytes of stack arguments.
+    """
+
     arguments: tuple[Location, ...]
     result: Location | None
     stack_size: int
-    scalable: bool  # an SVE value is in a register
+    scalable: bool  # An SVE value is passed or returned in a register.
 
 
 class _Homogeneous(NamedTuple):
@@ -51,10 +63,12 @@ class _Homogeneous(NamedTuple):
 
 @lru_cache(maxsize=256)
 def place(prototype: Prototype) -> Placement:
+    """Where each argument and the result go, on the prototype's platform."""
     allocator = _Allocator(prototype.platform)
     arguments = tuple(allocator.allocate(parameter.type) for parameter in prototype.parameters)
     result = None
     if prototype.result is not None:
+        # A result goes where it would if it were the first argument, unless that is by address.
         result = _Allocator(prototype.platform).allocate(prototype.result)
         if result.indirect:
             result = Location((Piece("x", RESULT_ADDRESS_REGISTER, 0, 8),), indirect=True)
@@ -68,7 +82,12 @@ def follows_sve_pcs(prototype: Prototype) -> bool:
 
 
 class _Allocator:
-    """The standard's four counters: NGRN, NSRN, NPRN and NSAA."""
+    """Assigns arguments to registers and stack slots, one at a time in order.
+
+    Its counters are the standard's: the next general register (NGRN), the next SIMD register (NSRN), the next
+    predicate register (NPRN), and the next stacked argument address (NSAA) as an offset from sp. `_in_x` and
+    `_in_v` return no pieces when the registers run out, and the argument then goes on the stack.
+    """
 
     def __init__(self, platform: Platform) -> None:
         self.platform = platform
@@ -91,7 +110,7 @@ class _Allocator:
         if size > 16:
             return self._by_address()
         if isinstance(ctype, Struct):
-            # Even Apple passes a struct as whole 8-byte words.
+            # Apple packs other stack arguments, but passes a struct as whole 8-byte words like everyone else.
             align = max(8, align if self.platform.packs_stack else ctype.natural_align)
         elif size < 4 and self.platform.caller_widens and self.next_x < ARGUMENT_REGISTERS:
             return Location(self._in_x(4, 4), widened=True)
@@ -142,7 +161,11 @@ def is_non_trivial(ctype: CType) -> bool:
 
 
 def homogeneous(ctype: CType) -> _Homogeneous | None:
-    """How a float, a short vector, or an aggregate of up to four alike fills vector registers."""
+    """How a type fills vector registers, or None if it does not go in them.
+
+    The types that do are floats, short vectors, and what the standard calls homogeneous aggregates: structs
+    and arrays of up to four floats or short vectors of one size, with no padding.
+    """
     found = None
     if isinstance(ctype, Scalar) and not ctype.is_integer:
         found = _Homogeneous(False, ctype.align, ctype.size // ctype.align)

@@ -1,4 +1,4 @@
-"""Check Python arguments against their C types, and collect the memory that they point to."""
+"""Checks Python arguments against their C types, and collects the memory that they point to."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -14,18 +14,24 @@ from armsim.calling.types import Array, Code, CType, Pointer, Scalable, Scalar, 
 from armsim.calling.values import describe, encode_predicate, encode_scalar
 from armsim.errors import ArmsimError, did_you_mean
 
+# An encoded argument is finished bytes, a pointer that awaits its address, or a struct or vector by value.
 Encoded: TypeAlias = bytes | Reference | Record
 
-_ZERO = object()  # stands for a field left out of a dict, which is zero as in a C initialiser
+_ZERO = object()  # This stands for a field that a dict leaves out, which is zero as in a C initialiser.
 
 
 class Collector:
-    """Encodes the arguments of any number of calls. An object passed twice is one region."""
+    """Encodes the arguments of one or more calls, and gathers the regions of memory that they point to.
+
+    An array, list or dict that is passed twice becomes one region, so the kernel sees the same aliasing as
+    Python does. No guest addresses are known yet, so a pointer is encoded as a Reference. A value that does
+    not suit its type raises ArmsimError; each method's `name` is what that message calls the value.
+    """
 
     def __init__(self) -> None:
-        self.regions: list[View | Record] = []  # in order of first use
+        self.regions: list[View | Record] = []  # In order of first use.
         self.code_pointers: set[int] = set()
-        # By id, which stays unique because each region keeps its object alive.
+        # These are keyed by `id`, which stays unique because each region keeps its object alive.
         self._views: dict[int, View] = {}
         self._records: dict[tuple[int, object], Record] = {}
 
@@ -39,7 +45,7 @@ class Collector:
         return record
 
     def add_copy(self, record: Record) -> Reference:
-        """Put a value in memory that the callee owns."""
+        """Gives a struct writable memory of its own, for an argument or result that is passed by address."""
         record.const = False
         self.regions.append(record)
         return Reference(record)
@@ -101,6 +107,7 @@ class Collector:
         return record
 
     def _fill(self, record: Record, offset: int, ctype: CType, value: object, name: str) -> None:
+        """Writes a value into `record` at `offset`, recursing through structs and arrays."""
         if isinstance(ctype, Struct):
             self._fill_struct(record, offset, ctype, {} if value is _ZERO else value, name)
         elif value is _ZERO:
@@ -166,7 +173,11 @@ class Collector:
 
 
 def check_bounds(parameter: Parameter, reference: Reference, values: Mapping[str, int]) -> None:
-    """Refuse an argument that is smaller than the parameter's declared bounds."""
+    """Raises ArmsimError if an argument is smaller than the parameter's declared bounds, as in A[M][K].
+
+    `values` holds the call's integer arguments by name. A dense array that passes also records the declared
+    shape, so that reports can show a flat array as the matrix that it stands for.
+    """
     pointer, region = parameter.type, reference.region
     shape = array_shape(parameter, values)
     if shape is None or not isinstance(pointer, Pointer) or isinstance(pointer.target, Code | None):
@@ -218,7 +229,7 @@ def _check_dtype(pointer: Pointer, dtype: np.dtype[Any], name: str) -> None:
 
 
 def _record_type(pointer: Pointer, value: Mapping[Any, Any] | Sequence[Any], name: str) -> CType:
-    """What a dict or a list stands for behind this pointer."""
+    """The type to build for a dict or list: a struct, an array of them, or pointer-sized words."""
     target = pointer.target
     struct = target if isinstance(target, Struct) and target.fields else None
     if isinstance(value, Mapping):

@@ -1,4 +1,4 @@
-"""Stretches of guest memory, and how their bytes move to and from the user's objects."""
+"""The blocks of guest memory that arguments occupy, and how their bytes move to and from Python objects."""
 
 import math
 from abc import ABC, abstractmethod
@@ -14,15 +14,18 @@ from armsim.calling.types import Array, CType, Pointer, Struct, round_up
 from armsim.calling.values import decode
 from armsim.errors import ArmsimError
 
-GAP = 1  # the byte belongs to no view
-UNWRITTEN = 2  # the kernel must write it, and not rely on it before that
-CONST = 4  # it is const, in a block that is otherwise writable
+GAP = 1  # The byte lies between the elements of a strided array, so the kernel must not touch it.
+UNWRITTEN = 2  # The kernel must write the byte, and must not rely on its value before that.
+CONST = 4  # The byte is const, in a block that is otherwise writable.
 
 
 class Block(ABC):
-    """One stretch of guest memory. Each `memory` below is its `size` bytes.
+    """One contiguous range of guest memory that holds argument data. Findings and reports call it a buffer.
 
-    `shape`, `strides`, `dtype` and `origin`, the address of element 0, describe its main view.
+    It is given an address by `place`. The emulator then calls `copy_in` before the run and `copy_out` after
+    it, each time passing the block's `size` bytes of guest memory as `memory`. The kernel may read `slack`
+    bytes past the end. `shape`, `strides`, `dtype` and `origin`, the address of element 0, describe the main
+    array in the block, by which reports turn an address into an index.
     """
 
     name: str
@@ -39,15 +42,15 @@ class Block(ABC):
 
     @abstractmethod
     def place(self, lowest: int) -> None:
-        """Take the first suitably aligned address from `lowest` on."""
+        """Sets `address` to the first suitably aligned address from `lowest` on."""
 
     @abstractmethod
     def copy_in(self, memory: NDArray[np.uint8]) -> None:
-        """Write the defined bytes, and leave gaps, outputs and padding as they are."""
+        """Writes the input data, and leaves gaps, outputs and padding as they are."""
 
     @abstractmethod
     def copy_out(self, memory: NDArray[np.uint8]) -> None:
-        """Update the user's writable objects in place."""
+        """Updates the user's writable objects in place with what the kernel left."""
 
     def states(self) -> NDArray[np.uint8] | None:
         """GAP, UNWRITTEN and CONST for each byte, or None if no byte has any."""
@@ -58,11 +61,16 @@ class Block(ABC):
         return None
 
     def view(self, memory: NDArray[np.uint8]) -> NDArray[Any]:
+        """The block's main array, over `memory` and without a copy."""
         return np.ndarray(self.shape, self.dtype, memory, self.origin - self.address, self.strides)
 
 
 class ArrayBlock(Block):
-    """Arrays whose host bytes overlap, lying as they do on the host. The largest is the main view."""
+    """A block for one NumPy array, or for several whose bytes overlap, such as slices of one matrix.
+
+    They keep the same relative positions as on the host, so they alias in the guest just as they do in
+    Python. The largest is the main array, and the largest Buffer among them decides the alignment.
+    """
 
     def __init__(self, views: list[View]) -> None:
         main = max(views, key=_span)
@@ -124,7 +132,7 @@ class ArrayBlock(Block):
 
 
 class RecordBlock(Block):
-    """A struct, a table, or the copy of a large argument or result."""
+    """A block for bytes that armsim builds: a struct, a table, or the copy of a large argument or result."""
 
     def __init__(self, record: Record) -> None:
         element = record.type.element if isinstance(record.type, Array) else None
@@ -150,7 +158,7 @@ class RecordBlock(Block):
 
 
 def make_blocks(regions: list[View | Record]) -> list[Block]:
-    """Group the regions into blocks, in order of first use."""
+    """Makes a block for each Record and for each group of overlapping Views, in order of first use."""
     group_of: dict[View, int] = {}
     group = reach = 0
     for view in sorted((view for view in regions if isinstance(view, View) and view.span), key=_low):
@@ -177,7 +185,10 @@ def _span(view: View) -> int:
 
 
 def _without_covered(views: list[View]) -> list[View]:
-    """Drop the views that lie inside a dense one of their kind, so that slices are not copied again."""
+    """Leaves out each view that lies inside a dense one, so that its bytes are not copied twice.
+
+    A view is kept if it differs from the larger one in being const or an output.
+    """
     if len(views) == 1:
         return views
     kept = []
@@ -192,7 +203,10 @@ def _without_covered(views: list[View]) -> list[View]:
 
 
 def _update(target: object, ctype: CType, before: bytes, after: bytes) -> bool:
-    """Put changed fields into the dicts of `target`, and say whether it is a thing made of dicts."""
+    """Stores the fields that the kernel changed into the user's dict, or list of dicts.
+
+    Returns False if `target` is neither, in which case the caller must replace it with a new value.
+    """
     if isinstance(ctype, Array) and isinstance(ctype.element, Struct) and isinstance(target, list | tuple):
         size = ctype.element.size
         for index, item in enumerate(target):

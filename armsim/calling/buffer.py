@@ -1,4 +1,4 @@
-"""What a pointer argument can be, beyond a plain array."""
+"""Buffer and the other objects that a user can pass as a pointer, besides a plain array."""
 
 import operator
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ from armsim.errors import ArmsimError
 
 DEFAULT_ALIGN = 64
 MAX_ALIGN = 1 << 24
-MAX_SIZE = 1 << 32  # of one buffer, and of all those of a call
+MAX_SIZE = 1 << 32  # The limit in bytes for one buffer, and for all those of a call together.
 
 
 class Buffer:
@@ -75,7 +75,7 @@ class BufferPointer:
 
 
 class CodePointer(ABC):
-    """Guest code, which can be passed as a function pointer."""
+    """A guest function that can be passed as a function pointer. The public Function is one."""
 
     @abstractmethod
     def _guest_address(self) -> int: ...

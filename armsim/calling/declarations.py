@@ -1,4 +1,4 @@
-"""Read C declarations with pycparser and give their types."""
+"""Parses C declarations with pycparser, and works out the types and struct layouts that they define."""
 
 import re
 from dataclasses import dataclass, replace
@@ -33,7 +33,10 @@ _EXAMPLE = "write it like 'void f(int n, const float *x, float *y)'"
 
 @dataclass(frozen=True)
 class _Declared:
-    """A type as written, before its use decides whether the array bounds decay to a pointer."""
+    """A type as it is written, before its use decides whether an array decays to a pointer.
+
+    `base` is None for void, and `dimensions` holds pycparser's nodes for the array bounds, outermost first.
+    """
 
     base: CType | Code | None
     const: bool = False
@@ -45,6 +48,8 @@ def read_function(
 ) -> tuple[str, CType | None, list[tuple[str | None, CType]]]:
     """The name, result and parameters of the one function that `text` declares."""
     source, type_names = header.plain_c(text, named_types(platform))
+    # C can be parsed only if it is known which names are types. These dummy typedefs tell pycparser, and are
+    # cut from its result.
     preamble = "".join(f"typedef int {name};" for name in type_names)
     try:
         nodes = c_parser.CParser().parse(preamble + source).ext[len(type_names) :]
@@ -67,7 +72,11 @@ def read_function(
 
 
 class _Scope:
-    """The typedefs, tags and enumerators declared so far."""
+    """The typedefs, structs, enums and enumerators that a prototype has declared so far.
+
+    `declare` is given the top-level declarations in order. A type name that was never declared is taken for
+    an opaque struct, so that a pointer to a library's own type needs no definition.
+    """
 
     def __init__(self, platform: Platform, vector_bytes: int) -> None:
         self.platform = platform
@@ -76,11 +85,13 @@ class _Scope:
         self.structs: dict[str, Struct] = {}
         self.enums: dict[str, Scalar] = {}
         self.constants: dict[str, int] = {}
-        self.defined: dict[Any, CType] = {}  # by node: declarators in a list share one definition
-        self.extent: dict[Struct, tuple[int, int]] = {}  # nesting depth, and members at all depths
+        # This is keyed by node, since the declarators in `struct s {...} a, b` share one definition.
+        self.defined: dict[Any, CType] = {}
+        # For each struct, its depth of nesting and its number of members at all depths. Both are limited.
+        self.extent: dict[Struct, tuple[int, int]] = {}
 
     def declare(self, node: Any) -> bool:
-        """Take in a top-level declaration, and say whether it is a function."""
+        """Records a top-level declaration, and returns whether it declares a function."""
         if isinstance(node, c_ast.Typedef):
             self.typedefs[node.name] = declared = self.resolve(node.type)
             if isinstance(declared.base, Struct) and declared.base.name in ("struct", "union"):
@@ -114,6 +125,7 @@ class _Scope:
         return parameters
 
     def by_value(self, declared: _Declared, what: str) -> CType:
+        """The type of a parameter, field or result, which must be complete. `what` names it in messages."""
         ctype = declared.base
         if ctype is None or isinstance(ctype, Code):
             raise ArmsimError(f"{what} cannot have the type {'function' if ctype else 'void'}: use a pointer")
@@ -127,6 +139,10 @@ class _Scope:
         return ctype
 
     def resolve(self, node: Any) -> _Declared:
+        """The type that one of pycparser's nodes describes.
+
+        Any struct or enum that it defines is recorded.
+        """
         if isinstance(node, c_ast.TypeDecl | c_ast.Typename):
             inner = self.resolve(node.type)
             is_const = isinstance(node, c_ast.TypeDecl) and "const" in (node.quals or ())
@@ -197,6 +213,7 @@ class _Scope:
         return struct
 
     def _define(self, struct: Struct, nodes: list[Any]) -> None:
+        """Lays out a struct's members. Its attributes arrive among them as the marker fields of header.py."""
         packed = any(node.name == header.PACKED for node in nodes)
         fields: list[Field] = []
         members: list[Field] = []
@@ -271,6 +288,7 @@ class _Scope:
         return value
 
     def _expression(self, node: Any, depth: int = 0) -> Expression:
+        """Converts a node to an Expression. Anything that armsim cannot evaluate becomes the empty name."""
         _check_depth(depth)
         if isinstance(node, c_ast.ID):
             return self.constants.get(node.name, str(node.name))

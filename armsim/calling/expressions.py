@@ -9,6 +9,7 @@ Expression: TypeAlias = "int | str | tuple[str, tuple[Expression, ...]]"
 
 
 def _divide(left: int, right: int) -> int:
+    """Divides as C does, rounding towards zero."""
     quotient = abs(left) // abs(right)
     return quotient if (left < 0) == (right < 0) else -quotient
 
@@ -38,7 +39,10 @@ OPERATORS: dict[str, Callable[..., int]] = {
 
 
 def evaluate(expression: Expression, values: Mapping[str, int]) -> int | None:
-    """None if a name has no value. Raises ArithmeticError or ValueError where C is undefined."""
+    """The value of an expression, or None if it uses a name that `values` lacks.
+
+    Raises ArithmeticError or ValueError where C leaves the result undefined, as in a division by zero.
+    """
     if isinstance(expression, str):
         value = values.get(expression)
         return None if value is None else int(value)

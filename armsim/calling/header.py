@@ -1,4 +1,8 @@
-"""Turn text pasted from a C or C++ header into the plain C that pycparser reads."""
+"""Turns text pasted from a C or C++ header into the plain C that pycparser reads.
+
+There is no real preprocessor, since the headers that the text relies on are not at hand. Simple `#define`s
+are expanded, and unknown macros are recognised by their position and dropped.
+"""
 
 import re
 from collections.abc import Container
@@ -9,8 +13,9 @@ from armsim.errors import ArmsimError
 MAX_LENGTH = 100_000
 MAX_NESTING = 32
 
-# Attributes that change a layout survive as array declarations with these names:
-# a member of the struct that they apply to, or a variable after the typedef.
+# pycparser does not read attributes. So one that changes a layout is rewritten as a marker: a `char` array
+# with one of these names, whose length is the attribute's argument. The marker is a member of the struct that
+# it applies to or, for a vector, a variable after the typedef. declarations.py reads them back.
 PACKED, ALIGNED, VECTOR_SIZE = "__armsim_packed", "__armsim_aligned", "__armsim_vector_size"
 NON_TRIVIAL = "__armsim_non_trivial"
 _MARKERS = {"packed": PACKED, "aligned": ALIGNED, "align": ALIGNED, "non_trivial": NON_TRIVIAL}
@@ -98,7 +103,7 @@ def _closing(tokens: list[str], start: int) -> int:
 
 
 def _drop_linkage(tokens: list[str]) -> list[str]:
-    """Remove what is left of `extern "C"`, with its braces."""
+    """Removes `extern "C"` and its braces. `_tokenize` has already dropped the word `extern`."""
     while '"C"' in tokens:
         index = tokens.index('"C"')
         del tokens[index]
@@ -110,9 +115,9 @@ def _drop_linkage(tokens: list[str]) -> list[str]:
 
 
 def _apply_attributes(tokens: list[str]) -> list[str]:
-    """Remove annotations, and restate the ones that change a layout."""
+    """Removes attributes and the like, and puts markers in place of those that change a layout."""
     out: list[str] = []
-    pending: dict[str, list[str]] = {"{": [], ";": []}  # what to insert after the next such token
+    pending: dict[str, list[str]] = {"{": [], ";": []}  # Tokens to insert after the next "{" or ";".
     index = depth = 0
     while index < len(tokens):
         token = tokens[index]
@@ -135,7 +140,10 @@ def _apply_attributes(tokens: list[str]) -> list[str]:
 
 
 def _check_lone_member(before: list[str], after: list[str]) -> None:
-    """An attribute after a name is for that member alone, but _Alignas is for the whole list."""
+    """Refuses `aligned` on one member of a list such as `int a, b`.
+
+    It is rewritten as _Alignas, which would apply to every member of the list.
+    """
     own = list(takewhile(lambda token: token not in "{;", reversed(before)))
     if own and "," in [*own, *takewhile(lambda token: token != ";", after)]:
         raise ArmsimError("the attribute aligned is on one of a list of members: declare that one by itself")
@@ -144,6 +152,10 @@ def _check_lone_member(before: list[str], after: list[str]) -> None:
 def _restate(
     word: str, argument: list[str], out: list[str], pending: dict[str, list[str]], in_struct: bool
 ) -> None:
+    """Adds the marker or _Alignas for the attribute `word`, to `out` now or to `pending` for later.
+
+    Raises ArmsimError if the attribute is in a place where armsim cannot follow its effect.
+    """
     marker = _MARKERS.get(word)
     declaration = ["char", marker or "", "[", *argument, "]", ";"]
     if marker == VECTOR_SIZE and not in_struct:
@@ -177,7 +189,7 @@ def _in_typedef(tokens: list[str]) -> bool:
 
 
 def _drop_bodies(tokens: list[str]) -> list[str]:
-    """Cut definitions down to declarations. This visits every bracket, so it also checks the nesting."""
+    """Replaces each function body with ";". This visits every bracket, so it also checks the nesting."""
     out: list[str] = []
     index = 0
     while index < len(tokens):
@@ -191,7 +203,12 @@ def _drop_bodies(tokens: list[str]) -> list[str]:
 
 
 def _find_type_names(tokens: list[str], known: Container[str]) -> tuple[list[str], list[str]]:
-    """Tell type names from export and restrict macros, which are dropped, by what follows them."""
+    """The tokens without unknown macros, and the identifiers among them that are types.
+
+    In `API void f(handle *RESTRICT p)`, nothing says what API, handle and RESTRICT are. An unknown identifier
+    before `*` or another name is taken for a type, unless the declaration already has a type or one follows.
+    In that case it must be a macro, and is dropped.
+    """
     out: list[str] = []
     names: dict[str, None] = {}
     in_bounds = in_braces = in_value = 0
@@ -203,7 +220,7 @@ def _find_type_names(tokens: list[str], known: Container[str]) -> tuple[list[str
         after = [*tokens[index + 1 : index + 3], "", ""]
         following = after[1] if after[0] == "const" else after[0]
         if token == "&" and not in_bounds and not in_value:
-            token = "*"  # a C++ reference is passed as a pointer
+            token = "*"  # A C++ reference is passed as a pointer.
         elif not token.isidentifier() or token in _KEYWORDS or before in _TAGS:
             pass
         elif token in known:

@@ -1,4 +1,4 @@
-"""Turn calls into guest memory, registers and stack bytes."""
+"""Lays out one or more calls: the guest memory, the registers and the stack bytes that they need."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,19 +18,25 @@ from armsim.errors import ArmsimError
 
 __all__ = ["CONST", "GAP", "UNWRITTEN", "Block", "Frame", "Layout", "Series", "lay_out"]
 
-# Space before each block. As a multiple of a cache way's size, it leaves the sets where they would be
-# for adjacent allocations, while an overrun lands in nobody's buffer.
+# The unused space before each block, so that an overrun lands in no other buffer. It is a multiple of the
+# size of a cache way, so the blocks fall in the same cache sets as adjacent allocations would.
 SPACING = 256 << 10
+# A call with more than CROWD blocks gets less space between them, to save address space.
 CROWDED_SPACING = 16 << 10
 CROWD = 256
 
 
 @dataclass(frozen=True, slots=True)
 class Series:
-    """`count` calls, whose pointers move on each time as they do from `arguments` to `second`."""
+    """A run of `count` calls to one function, such as one for each tile of a matrix.
+
+    `arguments` are those of the first call, and `second` those of the second. Each later call moves every
+    pointer on by the same distance again, so a long series needs no list of all its calls.
+    """
 
     arguments: Sequence[object]
-    routine: str | None = None  # the prototype of one in armsim/runtime, to be called in the kernel's place
+    # The prototype of a routine in armsim/runtime to call instead of the kernel, such as a packing routine.
+    routine: str | None = None
     count: int = 1
     second: Sequence[object] | None = None
 
@@ -40,14 +46,18 @@ Calls = Sequence[Sequence[object] | Series]
 
 @dataclass(frozen=True, slots=True)
 class Frame:
-    """The arguments of one call. Only the bytes that the ABI specifies are given."""
+    """The registers and stack bytes with which one call, or the first of a Series, starts.
+
+    `x`, `v` and `p` give the contents of general, vector and predicate registers by number. Only the bytes
+    that the ABI specifies are given: an `int` is four bytes, and the kernel may not rely on the rest.
+    """
 
     x: dict[int, bytes]
     v: dict[int, bytes]
-    stack: list[tuple[int, bytes]]  # by offset from sp
-    stack_size: int  # bytes from sp that the callee may change
-    names: dict[str, str]  # "x0" or "sp+8" to the parameter that is there
-    # As in a Series, but `routine` is a name.
+    stack: list[tuple[int, bytes]]  # Each is an offset from sp, and the bytes there.
+    stack_size: int  # The number of bytes above sp that the callee may change.
+    names: dict[str, str]  # The parameter in each place, by labels such as "x0" and "sp+8".
+    # These three are as in a Series, except that `routine` is a name and not a prototype.
     routine: str | None = None
     count: int = 1
     second: "Frame | None" = None
@@ -56,7 +66,15 @@ class Frame:
 
 @dataclass(frozen=True)
 class Layout:
-    blocks: list[Block]  # by address
+    """Everything that the emulator needs to make a sequence of calls, and to read the result.
+
+    `blocks` is the memory that the arguments point to, which ends at the address `end`. `frames` has one
+    entry for each call or Series, in order. `code_pointers` holds the addresses of the functions that were
+    passed as arguments. The blocks refer to the user's own objects, and copy their data only when the run
+    starts.
+    """
+
+    blocks: list[Block]  # In order of address.
     end: int
     frames: list[Frame]
     code_pointers: set[int]
@@ -66,7 +84,7 @@ class Layout:
 
     @cached_property
     def kernel_frame(self) -> Frame:
-        """Of the first call to the kernel."""
+        """The frame of the first call to the kernel, as opposed to a runtime routine."""
         return next(frame for frame in self.frames if not frame.routine)
 
     def result(
@@ -76,7 +94,7 @@ class Layout:
         read_memory: Callable[[int, int], bytes],
         read_p: Callable[[int], bytes],
     ) -> object:
-        """The value that the last call returned."""
+        """The value that the last call returned, read through the given functions. It is None for void."""
         if self._result_type is None or self._result_location is None or self.frames[-1].routine:
             return None
         if self._result_address is not None:
@@ -98,16 +116,19 @@ class _Standard(NamedTuple):
 
     place: Callable[[Prototype], Placement]
     label: Callable[[Piece], str]
-    vector_registers: Callable[[dict[int, bytes]], dict[int, bytes]]  # from the pieces of the bank "v"
+    # This turns the pieces in the bank "v" into whole vector registers.
+    vector_registers: Callable[[dict[int, bytes]], dict[int, bytes]]
 
 
-_STANDARDS = {  # by the size of a pointer
+_STANDARDS = {  # The key is the size of a pointer.
     8: _Standard(aapcs64.place, lambda piece: piece.label, lambda pieces: pieces),
     4: _Standard(aapcs32.place, aapcs32.label, aapcs32.double_registers),
 }
 
 
 class _Signature:
+    """A prototype with its placement on one platform, which turns encoded arguments into a Frame."""
+
     def __init__(self, text: str, platform: Platform, parsed: Prototype | None = None) -> None:
         self.prototype = parsed if parsed and parsed.platform == platform else parse_prototype(text, platform)
         self._standard = standard = _STANDARDS[platform.pointer_bytes]
@@ -127,7 +148,10 @@ _routine_signature = cache(_Signature)
 
 
 def lay_out(prototype: Prototype, calls: Calls, platform: Platform, base: int) -> Layout:
-    """Place the arguments of `calls`, which share one set of buffers, from the address `base` on."""
+    """Places the arguments of `calls`, which share one set of buffers, from the address `base` on.
+
+    Raises ArmsimError if an argument does not suit the prototype.
+    """
     kernel = _Signature(prototype.text, platform, prototype)
     prototype, placement = kernel.prototype, kernel.placement
     collector = Collector()

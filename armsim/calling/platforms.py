@@ -9,20 +9,25 @@ from armsim.isa.architecture import Architecture
 
 @dataclass(frozen=True)
 class Platform:
+    """The choices that the procedure call standard and C leave to an operating system.
+
+    The constants below describe AArch64. `for_target` gives the 32-bit form of one.
+    """
+
     name: str
-    red_zone: int  # bytes below sp that a function may use
+    red_zone: int  # The number of bytes below sp that a function may use.
     reserves_x18: bool
     char_is_signed: bool = False
     long_size: int = 8
     long_double_size: int = 16
-    packs_stack: bool = False  # stack arguments take their own size, not 8-byte slots
-    caller_widens: bool = False  # narrow integers arrive in registers extended to 32 bits
-    even_pairs: bool = True  # an argument aligned to 16 bytes starts in an even register
+    packs_stack: bool = False  # Stack arguments take their own size, and not 8-byte slots.
+    caller_widens: bool = False  # Narrow integers arrive in registers extended to 32 bits.
+    even_pairs: bool = True  # An argument that is aligned to 16 bytes starts in an even register.
     pointer_bytes: int = 8
-    hard_float: bool = True  # floats are passed in floating-point registers
-    short_enums: bool = False  # an enum is the smallest integer that holds its values
+    hard_float: bool = True  # Floats are passed in floating-point registers.
+    short_enums: bool = False  # An enum is the smallest integer that holds its values.
     # The C library chooses these.
-    fast_sizes: tuple[int, ...] = (1, 8, 8, 8)  # of int_fast8_t to int_fast64_t
+    fast_sizes: tuple[int, ...] = (1, 8, 8, 8)  # The sizes of int_fast8_t to int_fast64_t.
     wchar: tuple[Literal["signed", "unsigned"], int] = ("unsigned", 4)
     wint: tuple[Literal["signed", "unsigned"], int] = ("unsigned", 4)
     max_align_size: int = 32
@@ -30,7 +35,7 @@ class Platform:
     def for_target(
         self, architecture: Architecture, hard_float: bool, short_enums: bool = False
     ) -> "Platform":
-        """This platform as code of that architecture knows it."""
+        """This platform for code of the given architecture and ABI. Only 32-bit code changes anything."""
         if architecture is Architecture.A64:
             return self
         if self.name not in ("linux", "android"):

@@ -18,18 +18,24 @@ class Parameter:
 
 @dataclass(frozen=True, eq=False)
 class Prototype:
+    """A parsed C function declaration, which is armsim's description of how to call a function.
+
+    Its types have the sizes of one platform and one SVE vector length, so `text` is kept to be parsed again
+    for another. Every parameter has a distinct name; one that had none is called arg0, arg1 and so on.
+    """
+
     name: str
     text: str
-    result: CType | None  # None is void
+    result: CType | None  # It is None for void.
     parameters: tuple[Parameter, ...]
-    vector_pcs: bool  # all of v8-v23 must survive the call
-    platform: Platform  # decides the size of long and the sign of char
-    vector_bytes: int  # decides the size of SVE's types
+    vector_pcs: bool  # The function follows the vector calling standard, so it must preserve all of v8-v23.
+    platform: Platform  # It decides the size of long and the sign of char, for example.
+    vector_bytes: int  # The SVE vector length, which decides the size of SVE's types.
     pcs: str | None = None  # "aapcs" or "aapcs-vfp", if an attribute overrides the platform's float ABI
 
 
 def parse_prototype(text: str, platform: Platform = LINUX, vector_bytes: int = 16) -> Prototype:
-    """Read one function declaration, which typedefs, structs and enums may precede."""
+    """Reads one function declaration, which typedefs, structs and enums may precede. Results are cached."""
     if not isinstance(text, str):
         raise ArmsimError(f"a prototype is a string such as 'int f(int n)', not {type(text).__name__}")
     return _parse(text, platform, vector_bytes)
@@ -37,6 +43,7 @@ def parse_prototype(text: str, platform: Platform = LINUX, vector_bytes: int = 1
 
 @lru_cache(maxsize=256)
 def _parse(text: str, platform: Platform, vector_bytes: int) -> Prototype:
+    # These are imported late, since pycparser is slow to import.
     from armsim.calling.declarations import read_function
     from armsim.calling.header import pcs_attribute
 

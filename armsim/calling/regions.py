@@ -11,7 +11,12 @@ from armsim.errors import ArmsimError
 
 
 class View:
-    """A user's array. `low` and `high` bound its bytes on the host, where element 0 is at `start`."""
+    """A NumPy array that is passed by pointer, and where its bytes lie on the host.
+
+    `start` is the host address of element 0. `low` and `high` bound all its bytes, and `low` is below `start`
+    if a stride is negative. Host addresses serve only to find out which arrays overlap. A `dense` array has
+    no gaps between its elements.
+    """
 
     def __init__(self, array: NDArray[Any], buffer: Buffer | None, name: str) -> None:
         if array.dtype.hasobject:
@@ -20,9 +25,9 @@ class View:
         self.buffer = buffer
         self.name = name
         self.output = buffer is not None and buffer.output
-        self.const = True  # until a writable pointer leads here
+        self.const = True  # It stays so until the array is passed through a pointer that is not const.
         self.declared_shape: tuple[int, ...] | None = None
-        self.origin = 0  # the guest address of element 0, once placed
+        self.origin = 0  # The guest address of element 0, once its block has been placed.
         self.start: int = array.ctypes.data
         self.dense = array.flags.forc
         self.low, self.high = self.start, self.start + array.nbytes
@@ -36,7 +41,9 @@ class View:
         check_size(name, max(self.span, array.nbytes))
 
     def over(self, memory: NDArray[np.uint8], low: int) -> NDArray[Any]:
-        """This view of `memory`, which stands for the host's bytes from `low` on."""
+        """An array of this one's shape and strides over `memory`, whose first byte stands for host address
+        `low`.
+        """
         array = self.array
         return np.ndarray(array.shape, array.dtype, memory, self.start - low, array.strides)
 
@@ -49,16 +56,20 @@ class View:
 
 
 class Record:
-    """Bytes that armsim builds: a struct, a table of words, or an argument's copy."""
+    """Bytes that armsim builds from a Python value: a struct, a table of pointers or an argument's copy.
+
+    Pointers inside it are kept in `links`, by offset, until what they point to has an address. `resolve` then
+    fills them in. `origin` is the record's own guest address, once its block has been placed.
+    """
 
     def __init__(self, ctype: CType, name: str, source: object = None) -> None:
         self.type = ctype
         self.name = name
-        self.source = source  # the user's value, which takes back what the kernel writes
+        self.source = source  # The user's dict or list, which is updated with what the kernel writes.
         self.const = True
         self.origin = 0
         self.data = bytearray(ctype.size)
-        self.defined = bytearray(ctype.size)  # 1 for each byte that is not padding
+        self.defined = bytearray(ctype.size)  # It holds 1 for each byte that is not padding.
         self.links: list[tuple[int, Reference]] = []
 
     def write(self, offset: int, data: bytes) -> None:
@@ -73,7 +84,7 @@ class Record:
 
 
 class Reference(NamedTuple):
-    """A pointer whose value is not known until its region is placed."""
+    """A pointer of `size` bytes, to `distance` bytes into a region that has no guest address yet."""
 
     region: View | Record
     distance: int = 0

@@ -17,7 +17,11 @@ Kind: TypeAlias = Literal["signed", "unsigned", "bool", "float", "bfloat", "comp
 
 @dataclass(frozen=True)
 class Scalar:
-    """A number. Where NumPy has no such type, `dtype` holds its bits: uint16 for __bf16, else V16."""
+    """An integer, floating-point or complex type.
+
+    Where NumPy has no such type, `dtype` only holds its bits: uint16 for __bf16, and 16 raw bytes for
+    __int128 and a 128-bit long double.
+    """
 
     name: str
     kind: Kind
@@ -108,9 +112,11 @@ class Struct:
     fields: tuple[Field, ...] = field(default=(), repr=False)
     size: int = 0
     align: int = 1
-    natural_align: int = 1  # that of the members, before an attribute on the whole raises it
-    members: tuple[Field, ...] = field(default=(), repr=False)  # `fields` with anonymous ones opened up
-    non_trivial: bool = False  # a C++ class that cannot be copied bit by bit, so calls pass its address
+    natural_align: int = 1  # The alignment of the members, before an attribute on the whole struct raises it.
+    # This is `fields` with the members of anonymous structs and unions in their place, as C code names them.
+    members: tuple[Field, ...] = field(default=(), repr=False)
+    # It is a C++ class that cannot be copied bit by bit, so calls pass its address.
+    non_trivial: bool = False
 
 
 @dataclass(frozen=True)
@@ -122,12 +128,16 @@ class Code:
 
 @dataclass(frozen=True)
 class Pointer:
-    """`const float A[M][K]` has the target float and the bounds ("M", "K"). An omitted bound is ""."""
+    """A pointer, or an array parameter, which C passes as one.
 
-    target: CType | Code | None  # None is void
-    const: bool = False  # of the target
+    `const float A[M][K]` has the target float and the bounds ("M", "K"). An omitted bound is the empty
+    string.
+    """
+
+    target: CType | Code | None  # It is None for void.
+    const: bool = False  # Whether the target is const.
     bounds: tuple[str, ...] = ()
-    extents: tuple[Expression, ...] = field(default=(), repr=False)  # the bounds, parsed
+    extents: tuple[Expression, ...] = field(default=(), repr=False)  # The bounds, parsed.
     size: int = 8
 
     @property
@@ -140,6 +150,7 @@ class Pointer:
 
     @cached_property
     def element(self) -> Scalar | None:
+        """The type of the numbers pointed to, looking inside a vector. It is None for any other target."""
         if isinstance(self.target, Scalable) and self.target.is_predicate:
             return None
         target = self.target.element if isinstance(self.target, Vector) else self.target

@@ -1,4 +1,4 @@
-"""Numbers to guest bytes, and guest bytes to Python values."""
+"""Converts Python numbers to guest bytes, and guest bytes to Python values."""
 
 import math
 import numbers
@@ -15,7 +15,7 @@ _QUAD_BIAS, _QUAD_FRACTION_BITS, _QUAD_SPECIAL = 16383, 112, 0x7FFF
 
 
 def describe(value: object) -> str:
-    """A value, briefly, for a message."""
+    """A short description of a value, for an error message."""
     if isinstance(value, np.ndarray):
         return f"an array of {value.dtype}"
     if isinstance(value, int) and value.bit_length() > 256:
@@ -26,6 +26,7 @@ def describe(value: object) -> str:
 
 
 def encode_scalar(scalar: Scalar, value: object, name: str) -> bytes:
+    """A number's bytes. Raises ArmsimError, which calls it `name`, if the type cannot hold it."""
     if scalar.is_integer:
         if not isinstance(value, int | np.integer | np.bool_):
             raise ArmsimError(f"{name} is declared {scalar.name}: pass an integer, not {describe(value)}")
@@ -50,7 +51,10 @@ def encode_scalar(scalar: Scalar, value: object, name: str) -> bytes:
 
 
 def encode_predicate(predicate: Scalable, value: object, name: str) -> bytes:
-    """From a bool for each lane. Their number says how wide the lanes are."""
+    """The bytes of an SVE predicate, from a list with a bool for each lane.
+
+    A predicate has one bit for each byte of a vector, so the length of the list tells how wide the lanes are.
+    """
     (length,) = predicate.shape
     counts = [length // width for width in (8, 4, 2, 1)]
     lanes = list(value) if isinstance(value, list | tuple | np.ndarray) and np.iterable(value) else []
@@ -66,12 +70,14 @@ def encode_predicate(predicate: Scalable, value: object, name: str) -> bytes:
 
 def _encode_float(scalar: Scalar, value: float) -> bytes:
     if scalar.kind == "bfloat":
+        # A bfloat16 is the top half of a float. Round to its 8 significant bits before cutting it off.
         if math.isfinite(value) and value:
             step = 2.0 ** (max(math.frexp(value)[1], -125) - 8)
             value = math.copysign(round(value / step) * step, value)
         return struct.pack("<f", value)[2:]
     if scalar.size in _FLOAT_FORMATS:
         return struct.pack(_FLOAT_FORMATS[scalar.size], value)
+    # What remains is a 128-bit long double, which `struct` cannot pack.
     if math.isfinite(value):
         mantissa, exponent = math.frexp(abs(value))
         # The mantissa's leading bit carries into the exponent field.

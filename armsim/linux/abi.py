@@ -7,11 +7,12 @@ from typing import Annotated
 PAGE = 4096
 PID, UID = 1000, 1000
 
-# A handler's parameter is a whole unsigned register, unless it has one of these signed types.
+# A system-call handler gets each argument as a whole unsigned register. Annotating a parameter with one of
+# these types makes Process pass it as a signed 32-bit or 64-bit number instead.
 Int = Annotated[int, 32]
 Long = Annotated[int, 64]
 
-# Runs of consecutive numbers, from asm-generic/unistd.h.
+# The names of the system calls, from asm-generic/unistd.h. Each key is the number of the first in its run.
 _CALLS = {
     0: """io_setup io_destroy io_submit io_cancel io_getevents setxattr lsetxattr fsetxattr getxattr
         lgetxattr fgetxattr listxattr llistxattr flistxattr removexattr lremovexattr fremovexattr
@@ -71,7 +72,11 @@ _GUEST_ERRORS = {getattr(errno, name): number for number, name in _numbered(_ERR
 
 
 def failure(code: int) -> OSError:
-    """What a handler raises to fail. `code` is the host's, so that the host's own errors pass as well."""
+    """The exception with which a handler fails a system call.
+
+    `code` is the host's errno, so that an OSError from the host's own calls can propagate in the same way.
+    `guest_errno` translates either for the guest.
+    """
     return OSError(code, os.strerror(code))
 
 

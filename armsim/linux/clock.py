@@ -8,15 +8,21 @@ from armsim.linux.interface import Guest
 from armsim.linux.memory import BASE, TOP, Memory
 
 SECOND = 1_000_000_000
-COUNTER_HZ = SECOND  # as Armv8.6 fixes it, so cntvct_el0 counts nanoseconds
+COUNTER_HZ = SECOND  # Armv8.6 fixes the counter at 1 GHz, so cntvct_el0 counts nanoseconds.
 START_SECONDS = 1_704_067_200  # 2024-01-01 00:00 UTC
 TICK = SECOND // 100
 CLOCK_REALTIME, CLOCK_MONOTONIC, TIMER_ABSTIME, RUSAGE_CHILDREN = 0, 1, 1, -1
+# These are Linux's clock ids: those that give the date, those that count processor time, and the monotonic
+# ones.
 _WALL_CLOCKS, _CPU_CLOCKS, _STEADY_CLOCKS = (0, 5, 8, 11), (2, 3), (1, 4, 6, 7, 9)
 
 
 class Clock:
-    """All times are in nanoseconds."""
+    """The system calls that read the time or sleep. All times are in nanoseconds.
+
+    Time is the simulated cycles at the board's clock rate, plus the time that the guest has asked to sleep,
+    so it is the same in every run. Sleeping takes no time on the host.
+    """
 
     def __init__(self, guest: Guest, mhz: float, memory: Memory) -> None:
         self._guest = guest
@@ -25,17 +31,18 @@ class Clock:
         self._slept = 0
 
     def busy(self) -> int:
+        """The processor time so far, which leaves out sleep."""
         return int(self._guest.cycles() * self._cycle)
 
     def now(self, clock: int = CLOCK_MONOTONIC) -> int:
-        if clock in _CPU_CLOCKS or clock < 0:  # clock_getcpuclockid gives negative ones
+        if clock in _CPU_CLOCKS or clock < 0:  # clock_getcpuclockid gives negative ids.
             return self.busy()
         if clock not in _WALL_CLOCKS + _STEADY_CLOCKS:
             raise failure(errno.EINVAL)
         return self.busy() + self._slept + (START_SECONDS * SECOND if clock in _WALL_CLOCKS else 0)
 
     def sleep(self, timespec: int, until_on: int | None = None) -> None:
-        """For the time at this address, or until that time on the clock `until_on`."""
+        """Sleeps for the time in the timespec at this address, or until then on the clock `until_on`."""
         seconds, nanoseconds = self._memory.unpack(timespec, "qq")
         if seconds < 0 or not 0 <= nanoseconds < SECOND:
             raise failure(errno.EINVAL)

@@ -1,4 +1,4 @@
-"""Open files, and the guest's own table of them. Its numbers are never the host's."""
+"""The kinds of file that the guest can open, and its table of file descriptors."""
 
 import errno
 import os
@@ -21,13 +21,17 @@ _STAT = struct.Struct("<QQIIII16xqi4xq" + "q8x" * 3 + "8x")
 
 
 def host_status(status: os.stat_result) -> bytes:
-    """A guest's struct stat. The block size is fixed, since it sizes stdio's buffers and so moves cycles."""
+    """A host file's status as the guest's struct stat.
+
+    The block size is always one page. stdio sizes its buffers by it, so the host's would change the cycles.
+    """
     identity = (status.st_dev % 2**64, status.st_ino % 2**64, status.st_mode, status.st_nlink, UID, UID)
     times = (int(status.st_atime), int(status.st_mtime), int(status.st_ctime))
     return _STAT.pack(*identity, status.st_size, PAGE, -(-status.st_size // 512), *times)
 
 
 def made_up_status(path: str, kind: int) -> bytes:
+    """A struct stat for a file that exists only in the guest, such as one in /proc."""
     mode = kind | {stat.S_IFREG: 0o444, stat.S_IFDIR: 0o555}.get(kind, 0o666)
     return _STAT.pack(0, inode_of(path), mode, 1, UID, UID, 0, PAGE, 0, *[START_SECONDS] * 3)
 
@@ -43,7 +47,12 @@ def inode_of(path: str) -> int:
 
 
 class OpenFile:
-    """An `offset` of None means the file's own position, which then moves."""
+    """What a file descriptor refers to: an open file description, which `dup` shares between descriptors.
+
+    `read` and `write` move bytes to or from guest memory and return their count, or raise OSError. With an
+    `offset` of None they use `position` and advance it; otherwise they leave it alone, as pread does. `path`
+    is the guest's path. The caller checks `readable` and `writable` first.
+    """
 
     kind = stat.S_IFREG
 
@@ -81,6 +90,8 @@ class OpenFile:
 
 
 class HostFile(OpenFile):
+    """A regular file on the host. `host` must be a path that FileTree has allowed."""
+
     def __init__(self, path: str, flags: int, host: Path, mode: int) -> None:
         super().__init__(path, flags)
         self.host = host
@@ -111,6 +122,8 @@ class HostFile(OpenFile):
 
 
 class MadeUpFile(OpenFile):
+    """A read-only file whose contents armsim generated when it was opened."""
+
     def __init__(self, path: str, contents: bytes) -> None:
         super().__init__(path, O_RDONLY)
         self._contents = contents
@@ -123,7 +136,7 @@ class MadeUpFile(OpenFile):
 
 
 class Directory(OpenFile):
-    """It keeps the guest's path, which is resolved anew at each use."""
+    """An open directory. It holds no host descriptor: its guest path is resolved again at each use."""
 
     def __init__(self, node: Node) -> None:
         super().__init__(node.path, O_RDONLY)
@@ -135,6 +148,8 @@ class Directory(OpenFile):
 
 
 class Device(OpenFile):
+    """/dev/null, /dev/zero or a random device. `source` gives the bytes to read, and writes are discarded."""
+
     kind = stat.S_IFCHR
 
     def __init__(self, path: str, flags: int, source: Callable[[int], bytes] = lambda _: b"") -> None:
@@ -183,9 +198,15 @@ class Stream(OpenFile):
 
 
 class Descriptors:
+    """The guest's file descriptors, whose numbers are never the host's.
+
+    Looking up one that is not open raises EBADF. A file is closed when its last descriptor is.
+    """
+
     def __init__(self) -> None:
         self._files: dict[int, OpenFile] = {}
-        self.close_on_exec: set[int] = set()  # only to be read back
+        # The guest cannot exec, so this is kept only for fcntl to report.
+        self.close_on_exec: set[int] = set()
 
     def __getitem__(self, fd: int) -> OpenFile:
         if fd not in self._files:

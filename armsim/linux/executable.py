@@ -19,19 +19,25 @@ PT_INTERP = 3
 AT_PHDR, AT_PHENT, AT_PHNUM, AT_PAGESZ, AT_BASE, AT_FLAGS, AT_ENTRY = 3, 4, 5, 6, 7, 8, 9
 AT_UID, AT_EUID, AT_GID, AT_EGID, AT_PLATFORM, AT_HWCAP, AT_CLKTCK = 11, 12, 13, 14, 15, 16, 17
 AT_SECURE, AT_RANDOM, AT_HWCAP2, AT_EXECFN = 23, 25, 26, 31
-FIXED_ADDRESSES = range(PAGE, 0x8000_0000)  # the emulator keeps code of its own above these
+# Where a program without -pie may be linked. The emulator keeps code of its own above these addresses.
+FIXED_ADDRESSES = range(PAGE, 0x8000_0000)
 MAX_IMAGE_BYTES = 2 << 30
 
 
-class Image(NamedTuple):
-    entry: int  # the interpreter's, if there is one
+class LoadedProgram(NamedTuple):
+    """The addresses that loading a program decided. `heap` is the initial program break."""
+
+    entry: int  # Where execution starts, which is in the dynamic linker if there is one.
     heap: int
+    # The entries of the auxiliary vector that describe the program, by AT_* number.
     auxiliary: dict[int, int]
 
 
-def load_program(program: Path, memory: Memory, tree: FileTree) -> Image:
+def load_program(program: Path, memory: Memory, tree: FileTree) -> LoadedProgram:
+    """Maps a program, and the dynamic linker that it names if it is dynamically linked."""
     file = _open(program)
     bias = _map(file, program.resolve(), memory, BASE)
+    # These are the ELF header's e_entry and e_phoff.
     entry, headers = struct.unpack_from("<QQ", file.data, 24)
     first = file.loads[0]
     auxiliary = {
@@ -46,11 +52,16 @@ def load_program(program: Path, memory: Memory, tree: FileTree) -> Image:
         interpreter = _open(path)
         auxiliary[AT_BASE] = _map(interpreter, path, memory, None)
         entry = auxiliary[AT_BASE] + struct.unpack_from("<Q", interpreter.data, 24)[0]
-    return Image(entry, heap, auxiliary)
+    return LoadedProgram(entry, heap, auxiliary)
 
 
-def build_stack(launch: Launch, image: Image, memory: Memory, hwcap: int, random: bytes) -> tuple[int, bytes]:
-    """Gives the stack pointer and the auxiliary vector. The high half of `hwcap` is HWCAP2."""
+def build_stack(
+    launch: Launch, loaded: LoadedProgram, memory: Memory, hwcap: int, random: bytes
+) -> tuple[int, bytes]:
+    """Maps the stack, and fills it with argc, argv, the environment and the auxiliary vector.
+
+    Returns the stack pointer and the bytes of the auxiliary vector. The high half of `hwcap` is HWCAP2.
+    """
     memory.map(Mapping(TOP - STACK_BYTES, TOP, True, True, False, is_stack=True))
     arguments = [str(launch.program), *launch.arguments]
     strings = [*arguments, *(f"{name}={value}" for name, value in launch.environment.items()), "aarch64"]
@@ -62,10 +73,10 @@ def build_stack(launch: Launch, image: Image, memory: Memory, hwcap: int, random
         block += os.fsencode(string) + b"\0"
     if len(block) + 8 * len(strings) > STACK_BYTES // 4:
         raise ArmsimError("the arguments and environment take over 2 MiB. Pass the data in a file.")
-    # Whole pages, so that a longer argument does not move the stack within its cache lines.
+    # The strings take whole pages, so that a longer argument does not shift the stack within its cache lines.
     start = TOP - page_up(len(block))
     *pointers, platform = (start + offset for offset in offsets)
-    auxiliary = image.auxiliary | dict.fromkeys((AT_UID, AT_EUID, AT_GID, AT_EGID), UID)
+    auxiliary = loaded.auxiliary | dict.fromkeys((AT_UID, AT_EUID, AT_GID, AT_EGID), UID)
     auxiliary |= {AT_PAGESZ: PAGE, AT_FLAGS: 0, AT_CLKTCK: 100, AT_SECURE: 0, AT_RANDOM: start}
     auxiliary |= {AT_HWCAP: hwcap & 0xFFFFFFFF, AT_HWCAP2: hwcap >> 32}
     auxiliary |= {AT_PLATFORM: platform, AT_EXECFN: pointers[0]}
@@ -104,6 +115,7 @@ def _open(path: Path) -> ElfFile:
 
 
 def _interpreter(file: ElfFile, tree: FileTree) -> Path | None:
+    """The host's path of the dynamic linker that a program names, or None if it is statically linked."""
     header = next((header for header in file.headers if header.type == PT_INTERP), None)
     if header is None:
         return None
@@ -118,7 +130,10 @@ def _interpreter(file: ElfFile, tree: FileTree) -> Path | None:
 
 
 def _map(file: ElfFile, path: Path, memory: Memory, base: int | None) -> int:
-    """Gives what was added to the file's addresses. With no `base`, it goes where mmap would put it."""
+    """Maps a file's segments, and returns the load bias: the amount that was added to its addresses.
+
+    A position-independent file goes at `base`, or where mmap would put it if that is None.
+    """
     low = file.loads[0].address // PAGE * PAGE
     high = page_up(max(load.address + load.size for load in file.loads))
     if high - low > MAX_IMAGE_BYTES:

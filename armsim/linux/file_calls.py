@@ -25,6 +25,8 @@ MAX_VECTORS = 1024
 
 
 class FileCalls:
+    """The handlers for system calls that take a file descriptor. Process describes how they are called."""
+
     def __init__(self, memory: Memory, files: Descriptors, clock: Clock) -> None:
         self._memory = memory
         self._files = files
@@ -73,7 +75,7 @@ class FileCalls:
         os.ftruncate(file.descriptor, max(file.size(), _unsigned(offset) + _unsigned(size)))
 
     def sys_fsync(self, fd: Int) -> None:
-        """Nothing is buffered here, and no other process can hold a lock."""
+        """Only checks the descriptor: nothing is buffered here, and no other process can hold a lock."""
         if fd not in self._files:
             raise failure(errno.EBADF)
 
@@ -106,12 +108,16 @@ class FileCalls:
         return 0
 
     def sys_ioctl(self, fd: Int, request: Int, result: int) -> None:
+        """Answers only the request by which isatty recognises a terminal."""
         if not self._files[fd].is_terminal() or request != TCGETS:
             raise failure(errno.ENOTTY)
         self._memory.pack(result, "36x")
 
     def sys_ppoll(self, requests: int, count: Int, timeout: int) -> int:
-        """Every file is ready: a read of standard input then waits on the host, in no simulated time."""
+        """Reports every open file as ready.
+
+        Reading standard input may then block, but in no simulated time.
+        """
         if not 0 <= count <= MAX_DESCRIPTORS:
             raise failure(errno.EINVAL)
         ready = 0
@@ -144,6 +150,7 @@ class FileCalls:
         count: int,
         at: int | None,
     ) -> int:
+        """Reads or writes each buffer in an array of struct iovec, and stops at the first short transfer."""
         if not 0 <= count <= MAX_VECTORS:
             raise failure(errno.EINVAL)
         words, total = self._memory.unpack(vectors, f"{2 * count}Q"), 0
@@ -160,6 +167,7 @@ class FileCalls:
         return total
 
     def _written(self, fd: int) -> HostFile:
+        """The file behind a descriptor, which must be a regular file that is open for writing."""
         file = self._files[fd]
         if not isinstance(file, HostFile) or not file.writable:
             raise failure(errno.EINVAL)

@@ -1,4 +1,4 @@
-"""What the core says it is. One table gives HWCAP, /proc/cpuinfo and the ID registers, so they agree."""
+"""How the core identifies itself to a program. One table gives HWCAP, /proc/cpuinfo and the ID registers."""
 
 from typing import NamedTuple
 
@@ -11,69 +11,73 @@ _CAPABILITIES = """fp asimd evtstrm aes pmull sha1 sha2 crc32 atomics fphp asimd
     bf16 dgh rng bti"""
 
 
-class Row(NamedTuple):
+class _FeatureRow(NamedTuple):
+    """What a program sees when the core has all the features in `needs`. Both lists are split at spaces."""
+
     needs: str
     capabilities: str
-    register: str  # between id_aa64 and _el1
-    fields: dict[int, int]  # by their lowest bit
+    register: str  # The ID register's name, between "id_aa64" and "_el1".
+    fields: dict[int, int]  # The value of each 4-bit field, by its lowest bit.
 
 
-# Only fields that Linux shows to programs. A later row overrides an earlier one's field.
+# Only the fields that Linux shows to programs are listed. A later row overrides an earlier one's field.
 _ROWS = (
-    Row("", "fp asimd evtstrm cpuid", "pfr0", {0: 1, 4: 1}),
-    Row("", "", "dfr0", {0: 6}),
-    Row("aes", "aes pmull", "isar0", {4: 2}),
-    Row("sha2", "sha1 sha2", "isar0", {8: 1, 12: 1}),
-    Row("sha3", "sha3 sha512", "isar0", {12: 2, 32: 1}),
-    Row("crc", "crc32", "isar0", {16: 1}),
-    Row("lse", "atomics", "isar0", {20: 2}),
-    Row("rdm", "asimdrdm", "isar0", {28: 1}),
-    Row("sm4", "sm3 sm4", "isar0", {36: 1, 40: 1}),
-    Row("dotprod", "asimddp", "isar0", {44: 1}),
-    Row("fp16fml", "asimdfhm", "isar0", {48: 1}),
-    Row("flagm", "flagm", "isar0", {52: 1}),
-    Row("flagm2", "flagm flagm2", "isar0", {52: 2}),
-    Row("rng", "rng", "isar0", {60: 1}),
-    Row("ccpp", "dcpop", "isar1", {0: 1}),
-    Row("ccdp", "dcpop dcpodp", "isar1", {0: 2}),
-    Row("pauth", "paca pacg", "isar1", {4: 1, 24: 1}),
-    Row("jscvt", "jscvt", "isar1", {12: 1}),
-    Row("fcma", "fcma", "isar1", {16: 1}),
-    Row("rcpc", "lrcpc", "isar1", {20: 1}),
-    Row("rcpc2", "lrcpc ilrcpc", "isar1", {20: 2}),
-    Row("frintts", "frint", "isar1", {32: 1}),
-    Row("sb", "sb", "isar1", {36: 1}),
-    Row("bf16", "bf16", "isar1", {44: 1}),
-    Row("i8mm", "i8mm", "isar1", {52: 1}),
-    Row("fp16", "fphp asimdhp", "pfr0", {16: 1, 20: 1}),
-    Row("sve", "sve", "pfr0", {32: 1}),
-    Row("dit", "dit", "pfr0", {48: 1}),
-    Row("bti", "bti", "pfr1", {0: 1}),
-    Row("ssbs", "ssbs", "pfr1", {4: 2}),
-    Row("sve sve2", "sve2", "zfr0", {0: 1}),
-    Row("sve sve2-aes", "sveaes svepmull", "zfr0", {4: 2}),
-    Row("sve sve2-bitperm", "svebitperm", "zfr0", {16: 1}),
-    Row("sve bf16", "svebf16", "zfr0", {20: 1}),
-    Row("sve sve2-sha3", "svesha3", "zfr0", {32: 1}),
-    Row("sve sve2-sm4", "svesm4", "zfr0", {40: 1}),
-    Row("sve i8mm", "svei8mm", "zfr0", {44: 1}),
-    Row("sve f32mm", "svef32mm", "zfr0", {52: 1}),
-    Row("sve f64mm", "svef64mm", "zfr0", {56: 1}),
+    _FeatureRow("", "fp asimd evtstrm cpuid", "pfr0", {0: 1, 4: 1}),
+    _FeatureRow("", "", "dfr0", {0: 6}),
+    _FeatureRow("aes", "aes pmull", "isar0", {4: 2}),
+    _FeatureRow("sha2", "sha1 sha2", "isar0", {8: 1, 12: 1}),
+    _FeatureRow("sha3", "sha3 sha512", "isar0", {12: 2, 32: 1}),
+    _FeatureRow("crc", "crc32", "isar0", {16: 1}),
+    _FeatureRow("lse", "atomics", "isar0", {20: 2}),
+    _FeatureRow("rdm", "asimdrdm", "isar0", {28: 1}),
+    _FeatureRow("sm4", "sm3 sm4", "isar0", {36: 1, 40: 1}),
+    _FeatureRow("dotprod", "asimddp", "isar0", {44: 1}),
+    _FeatureRow("fp16fml", "asimdfhm", "isar0", {48: 1}),
+    _FeatureRow("flagm", "flagm", "isar0", {52: 1}),
+    _FeatureRow("flagm2", "flagm flagm2", "isar0", {52: 2}),
+    _FeatureRow("rng", "rng", "isar0", {60: 1}),
+    _FeatureRow("ccpp", "dcpop", "isar1", {0: 1}),
+    _FeatureRow("ccdp", "dcpop dcpodp", "isar1", {0: 2}),
+    _FeatureRow("pauth", "paca pacg", "isar1", {4: 1, 24: 1}),
+    _FeatureRow("jscvt", "jscvt", "isar1", {12: 1}),
+    _FeatureRow("fcma", "fcma", "isar1", {16: 1}),
+    _FeatureRow("rcpc", "lrcpc", "isar1", {20: 1}),
+    _FeatureRow("rcpc2", "lrcpc ilrcpc", "isar1", {20: 2}),
+    _FeatureRow("frintts", "frint", "isar1", {32: 1}),
+    _FeatureRow("sb", "sb", "isar1", {36: 1}),
+    _FeatureRow("bf16", "bf16", "isar1", {44: 1}),
+    _FeatureRow("i8mm", "i8mm", "isar1", {52: 1}),
+    _FeatureRow("fp16", "fphp asimdhp", "pfr0", {16: 1, 20: 1}),
+    _FeatureRow("sve", "sve", "pfr0", {32: 1}),
+    _FeatureRow("dit", "dit", "pfr0", {48: 1}),
+    _FeatureRow("bti", "bti", "pfr1", {0: 1}),
+    _FeatureRow("ssbs", "ssbs", "pfr1", {4: 2}),
+    _FeatureRow("sve sve2", "sve2", "zfr0", {0: 1}),
+    _FeatureRow("sve sve2-aes", "sveaes svepmull", "zfr0", {4: 2}),
+    _FeatureRow("sve sve2-bitperm", "svebitperm", "zfr0", {16: 1}),
+    _FeatureRow("sve bf16", "svebf16", "zfr0", {20: 1}),
+    _FeatureRow("sve sve2-sha3", "svesha3", "zfr0", {32: 1}),
+    _FeatureRow("sve sve2-sm4", "svesm4", "zfr0", {40: 1}),
+    _FeatureRow("sve i8mm", "svei8mm", "zfr0", {44: 1}),
+    _FeatureRow("sve f32mm", "svef32mm", "zfr0", {52: 1}),
+    _FeatureRow("sve f64mm", "svef64mm", "zfr0", {56: 1}),
 )
 
 
 class Identity:
+    """The features of one core in each form that programs test, so that run-time dispatch agrees with it."""
+
     def __init__(self, machine: Machine, features: frozenset[str]) -> None:
         rows = [row for row in _ROWS if features.issuperset(row.needs.split())]
         present = {name for row in rows for name in row.capabilities.split()}
         bits = {name: bit for bit, name in enumerate(_CAPABILITIES.split()) if name in present}
         self.capabilities = list(bits)
-        self.hwcap = sum(1 << bit for bit in bits.values())  # with HWCAP2 from bit 32
+        self.hwcap = sum(1 << bit for bit in bits.values())  # HWCAP2 starts at bit 32.
         self.registers = {
             "midr_el1": machine.core.midr,
             "mpidr_el1": 1 << 31,
             "ctr_el0": _cache_type(machine),
-            "dczid_el0": 4,  # dc zva clears 64 bytes
+            "dczid_el0": 4,  # This says that dc zva clears 64 bytes.
         }
         for row in rows:
             name = f"id_aa64{row.register}_el1"
@@ -82,7 +86,7 @@ class Identity:
 
 
 def _cache_type(machine: Machine) -> int:
-    """CTR_EL0, which gives lengths as the logarithm of a count of words."""
+    """The value of CTR_EL0, which gives each line length as log2 of a count of 4-byte words."""
     lines = {name: cache.line_bytes.bit_length() - 3 for name, cache in machine.caches.items()}
     instruction = lines.pop("L1I")
     least, most = min(lines.values()), max(lines.values())

@@ -11,38 +11,52 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class Launch:
+    """The program to run, and all of the host that it is allowed to see.
+
+    It may read the working directory and `sysroots`, and may change only the folders in `writable`.
+    """
+
     program: Path
     arguments: Sequence[str] = ()
-    sysroots: Sequence[Path] = ()  # Debian's cross sysroot comes after these, where it is installed
+    sysroots: Sequence[Path] = ()  # Debian's cross sysroot is searched after these, if it is installed.
     environment: Mapping[str, str] = field(default_factory=dict)
     writable: Sequence[Path] = ()
-    streams: tuple[BinaryIO | None, BinaryIO | None, BinaryIO | None] = (None, None, None)  # None: /dev/null
+    # Standard input, output and error. None stands for /dev/null.
+    streams: tuple[BinaryIO | None, BinaryIO | None, BinaryIO | None] = (None, None, None)
 
 
 @dataclass(frozen=True)
 class Area:
-    """Whole pages that the guest has mapped alike."""
+    """A range of whole pages that the guest has mapped with the same permissions and from the same source."""
 
     start: int
     end: int
     readable: bool
     writable: bool
     executable: bool
-    file: Path | None = None  # on the host
-    offset: int = 0  # of `start` in that file
+    file: Path | None = None  # The host's path of the file that is mapped.
+    offset: int = 0  # The offset in that file that is mapped at `start`.
     is_stack: bool = False
     is_bss: bool = False
 
 
 class Guest(Protocol):
+    """What the system calls need from the emulator: memory to map, and a count of the time that has passed."""
+
     def reserve(self, address: int, size: int) -> NDArray[np.uint8]:
-        """Zeroed host memory behind these guest addresses. It costs nothing until it is touched."""
+        """Zeroed host memory that backs these guest addresses.
+
+        It costs nothing until it is touched.
+        """
 
     def discard(self, address: int, size: int) -> None:
-        """Zero whole pages of reserved memory, and give them back to the host."""
+        """Zeroes whole pages of reserved memory, and gives them back to the host."""
 
     def remap(self, areas: Sequence[Area], changed: range) -> None:
-        """All that the guest may now touch, in order; and the addresses at which that has changed."""
+        """Announces a change to the mappings.
+
+        `areas` is everything that is now mapped, in order of address, and `changed` covers what has changed.
+        """
 
     def cycles(self) -> int:
         """Simulated cycles since the start."""
@@ -51,6 +65,8 @@ class Guest(Protocol):
 
 
 class Exited(Exception):
+    """The guest called exit. This unwinds out of the system call, and ends the run."""
+
     def __init__(self, status: int) -> None:
         self.status = status
 

@@ -17,7 +17,7 @@ from armsim.native import lib
 BASE = 0x55_0000_0000
 TOP = BASE + (8 << 30)
 STACK_BYTES = 8 << 20
-MAPPINGS_TOP = TOP - STACK_BYTES - (1 << 20)  # the gap makes a stack overflow fault
+MAPPINGS_TOP = TOP - STACK_BYTES - (1 << 20)  # The gap makes a stack overflow fault.
 MAX_PATH = 4096
 
 
@@ -45,8 +45,10 @@ class SharedFile:
 
 @dataclass(frozen=True)
 class Mapping(Area):
+    """An Area, with what the system calls need to know about a shared file mapping."""
+
     shared: SharedFile | None = None
-    may_write: bool = True  # false if it shares a file that was opened to be read
+    may_write: bool = True  # It is false for a shared mapping of a file that was opened read-only.
 
     def part(self, start: int, end: int) -> "Mapping":
         return replace(
@@ -55,25 +57,33 @@ class Mapping(Area):
 
 
 def untagged(address: int) -> int:
+    """An address without the tag in its top byte, which AArch64 ignores in loads and stores."""
     return int(lib.untagged_address(address % 2**64))
 
 
 class Memory:
-    """Pages that are not mapped hold zeros, so a new mapping needs no clearing."""
+    """The address space of the guest process.
+
+    Host memory for the whole space is reserved once, so mapping a page only changes `mappings`, which is
+    sorted and has no overlaps. Pages that are not mapped always hold zeros, so a new mapping needs no
+    clearing. `view`, `write`, `pack`, `unpack` and `path` follow the guest's pointers, and raise EFAULT where
+    Linux would. The layouts of `pack` and `unpack` are formats of Python's `struct`.
+    """
 
     def __init__(self, guest: Guest) -> None:
         self._guest = guest
         self._reservations: dict[range, NDArray[np.uint8]] = {}
         self.mappings: list[Mapping] = []
         self.peak_anonymous_bytes = 0
-        self.accepts_tags = False  # in pointers that system calls follow; a program asks for it with prctl
+        # Whether system calls accept pointers with a tag in the top byte. A program asks for that with prctl.
+        self.accepts_tags = False
         self.reserve(BASE, TOP)
 
     def reserve(self, start: int, end: int) -> None:
         self._reservations[range(start, end)] = self._guest.reserve(start, end - start)
 
     def backing(self, start: int, end: int) -> NDArray[np.uint8]:
-        """Reserved memory, whatever its protection."""
+        """The host memory behind a range of addresses, whether or not it is mapped."""
         for span, array in self._reservations.items():
             if span.start <= start and end <= span.stop:
                 return array[start - span.start : end - span.start]
@@ -101,7 +111,7 @@ class Memory:
         return end - size
 
     def clear(self, start: int, end: int) -> None:
-        """Zero what is mapped here, ready for `update` to replace it."""
+        """Saves and then zeroes what is mapped in a range, before it is unmapped or replaced."""
         self.write_back(start, end)
         for mapping in self.within(start, end):
             self._guest.discard(mapping.start, mapping.end - mapping.start)
@@ -115,7 +125,10 @@ class Memory:
             self.update(old[0].start, old[-1].end, [])
 
     def update(self, start: int, end: int, new: list[Mapping]) -> None:
-        """Put `new` in place of whatever is mapped between two addresses. The contents stay."""
+        """Puts `new` in place of the mappings between two addresses, without changing the memory's contents.
+
+        Neighbouring mappings that are alike are merged, and the emulator is told of the change.
+        """
         shared = {m.shared for m in self._touching(start, end) if m.shared}
         below = [m if m.end <= start else m.part(m.start, start) for m in self.mappings if m.start < start]
         above = [m if m.start >= end else m.part(end, m.end) for m in self.mappings if m.end > end]
@@ -149,7 +162,7 @@ class Memory:
                 file.close()
 
     def view(self, address: int, size: int, *, writing: bool = False) -> memoryview:
-        """Memory that a pointer from the guest leads to, or EFAULT."""
+        """The memory that a pointer from the guest leads to. Raises EFAULT unless all of it is accessible."""
         if not size:
             return memoryview(bytearray())
         reached = address = untagged(address) if self.accepts_tags else address
@@ -170,6 +183,7 @@ class Memory:
         return struct.unpack("<" + layout, self.view(address, struct.calcsize("<" + layout)))
 
     def path(self, address: int) -> str:
+        """The NUL-terminated string at an address."""
         text = b""
         while b"\0" not in text and len(text) < MAX_PATH:
             at = address + len(text)

@@ -20,6 +20,8 @@ REWRITTEN_CODE = (
 
 
 class MemoryCalls:
+    """The handlers for brk, mmap and their relatives. `heap` is the initial program break."""
+
     def __init__(self, memory: Memory, files: Descriptors, heap: int, note: Callable[[str], None]) -> None:
         self._memory = memory
         self._files = files
@@ -47,7 +49,8 @@ class MemoryCalls:
         may_write = not (file and flags & MAP_SHARED) or bool(file and file.writable)
         mapping = self._protected(Mapping(start, end, False, False, False, may_write=may_write), protection)
         if not file and any(old.file for old in self._memory.within(start, end)):
-            mapping = replace(mapping, is_bss=True)  # as ld.so lays it over the end of a library
+            # ld.so makes a library's .bss by mapping anonymous memory over the end of its file.
+            mapping = replace(mapping, is_bss=True)
         self._memory.clear(start, end)
         if file:
             file.read(contents.data, offset)
@@ -81,7 +84,8 @@ class MemoryCalls:
             raise failure(errno.EFAULT)
         old = parts[0]
         if old.file and new_size > size:
-            raise failure(errno.ENOSYS)  # the file may have been closed
+            # The new part cannot be read in, since the file may have been closed.
+            raise failure(errno.ENOSYS)
         if flags & MREMAP_FIXED:
             if target % PAGE or (target < end and address < target + new_size):
                 raise failure(errno.EINVAL)
@@ -113,6 +117,7 @@ class MemoryCalls:
             self._memory.write_back(mapping.start, mapping.end)
 
     def _mapped(self, address: int, size: int) -> list[Mapping]:
+        """The mappings in a range. Raises ENOMEM unless all of the range is mapped."""
         address = untagged(address)
         if address % PAGE:
             raise failure(errno.EINVAL)
@@ -123,6 +128,7 @@ class MemoryCalls:
         return self._memory.within(address, address + page_up(size))
 
     def _mappable(self, fd: int) -> HostFile | None:
+        """The file to map for a descriptor, or None for /dev/zero, which maps as anonymous memory."""
         file = self._files[fd]
         if not file.readable:
             raise failure(errno.EACCES)
@@ -133,6 +139,7 @@ class MemoryCalls:
         raise failure(errno.ENODEV)
 
     def _place(self, address: int, size: int, flags: int) -> int:
+        """Chooses the address of a new mapping. `address` is only a hint, unless the flags make it fixed."""
         if not flags & (MAP_FIXED | MAP_FIXED_NOREPLACE):
             hint = page_up(address)
             return hint if self._memory.is_free(hint, hint + size) else self._memory.find_room(size)

@@ -40,6 +40,12 @@ RENAME_NOREPLACE = 1
 
 
 class PathCalls:
+    """The handlers for system calls that take a path. FileTree decides what each may see and change.
+
+    A `path` parameter is the guest address of a string. A relative one starts from the descriptor
+    `directory`.
+    """
+
     def __init__(
         self, memory: Memory, files: Descriptors, tree: FileTree, random: Callable[[int], bytes]
     ) -> None:
@@ -100,6 +106,8 @@ class PathCalls:
         records, position = bytearray(), file.position
         for name, node in file.entries[position:]:
             text = os.fsencode(name)
+            # A struct linux_dirent64 has 19 bytes before the name and a NUL after it, and is padded to 8
+            # bytes.
             length = (19 + len(text) + 8) // 8 * 8
             if len(records) + length > size:
                 if not records:
@@ -179,6 +187,7 @@ class PathCalls:
         return file
 
     def _node(self, directory: int, address: int, *, follow: bool = True) -> Node:
+        """Resolves the path at a guest address. `follow` applies to a link in its last component."""
         path = self._memory.path(address)
         start = None if directory == AT_FDCWD or path.startswith("/") else self._directory(directory).path
         return self._tree.resolve(path, start, follow=follow)

@@ -26,14 +26,24 @@ from armsim.linux.tree import STREAMS, FileTree
 from armsim.machines.machine import Machine
 
 MAX_NOTES = 20
-LOADER_FAILED = 127  # the status that ld.so exits with
-_PROBED = ("rseq", "clone3", "statx")  # C libraries try these, and do as well without
+LOADER_FAILED = 127  # The status with which ld.so exits when it cannot find a library.
+# C libraries try these calls and do as well without them, so their absence is not reported.
+_PROBED = ("rseq", "clone3", "statx")
 
 Handler = Callable[..., int | None]
 
 
 class Process:
-    """Handlers are the methods named sys_*. They return a result or None for 0, or raise OSError."""
+    """A loaded program, and the kernel's side of its system calls.
+
+    The constructor does what execve does. The emulator then starts at `entry` with the stack pointer `sp`,
+    calls `system_call` for each svc instruction, and calls `close` at the end. `unsupported` counts the calls
+    that were answered with ENOSYS, and `notes` collects advice for the user.
+
+    A system call is handled by the method `sys_NAME` of one of the objects in `groups`, so adding one takes
+    only such a method. It gets as many arguments as it has parameters, and returns the result or None for 0.
+    It fails the call by raising OSError.
+    """
 
     def __init__(
         self, launch: Launch, machine: Machine, features: frozenset[str], vector_bytes: int, guest: Guest
@@ -43,7 +53,7 @@ class Process:
         random = Random(0).randbytes
         self._memory = memory = Memory(guest)
         self._identity = Identity(machine, features)
-        self._auxiliary = b""  # known once the program is loaded
+        self._auxiliary = b""  # The auxiliary vector, which is known once the program is loaded.
         made_up = system_files(launch, machine, self._identity, memory)
         tree = FileTree(launch, made_up | {"/proc/self/auxv": lambda: self._auxiliary}, self._note)
         image = load_program(launch.program, memory, tree)
@@ -82,7 +92,10 @@ class Process:
         return self._memory.peak_anonymous_bytes
 
     def system_call(self, number: int, arguments: Sequence[int]) -> int:
-        """The result, or a negative errno. Raises Exited, Killed or UnsupportedError to end the run."""
+        """Performs a system call, and returns its result or a negative errno.
+
+        Raises Exited, Killed or UnsupportedError to end the run.
+        """
         name = CALL_NAMES.get(number) or f"system call {number}"
         if name in CONSTANT_CALLS:
             return CONSTANT_CALLS[name]
@@ -98,7 +111,7 @@ class Process:
                     "or its folder with --env LD_LIBRARY_PATH=DIR."
                 )
             raise
-        except OverflowError:  # an offset or size that the host's types cannot hold
+        except OverflowError:  # An offset or size was too large for the host's types.
             return -guest_errno(failure(errno.EINVAL))
         except OSError as error:
             if error.errno == errno.ENOSYS and name not in _PROBED:
@@ -108,12 +121,13 @@ class Process:
             return -guest_errno(error)
 
     def system_register(self, name: str) -> int:
+        """The value that an mrs instruction reads from a counter or an ID register."""
         if name in ("cntvct_el0", "cntpct_el0", "cntvctss_el0", "cntpctss_el0"):
             return self._clock.now()
         return COUNTER_HZ if name == "cntfrq_el0" else self._identity.registers.get(name, 0)
 
     def close(self) -> None:
-        """Write back shared mappings, so call it while the guest's memory is still there."""
+        """Writes back shared mappings and closes the files. Call it while the guest's memory still exists."""
         try:
             self._memory.close()
         except OSError as error:
@@ -130,6 +144,7 @@ class Process:
 
 @cache
 def _signed_bits(method: Handler) -> list[int]:
+    """For each parameter of a handler, its width if it is annotated as signed, and otherwise 0."""
     parameters = list(signature(method).parameters.values())[1:]
     return [{Int: 32, Long: 64}.get(parameter.annotation, 0) for parameter in parameters]
 

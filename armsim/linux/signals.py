@@ -11,7 +11,8 @@ from armsim.linux.memory import Memory
 _NAMES = """HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP
     TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"""
 SIGABRT, SIGKILL, SIGPIPE, SIGSTOP, LAST_SIGNAL = 6, 9, 13, 19, 64
-_HARMLESS = (17, 18, 19, 20, 21, 22, 23, 28)  # by default ignored, or they only stop the process a while
+# By default these signals are ignored, or only pause the process.
+_HARMLESS = (17, 18, 19, 20, 21, 22, 23, 28)
 SIG_DFL, SIG_IGN, SS_DISABLE = 0, 1, 2
 
 
@@ -23,6 +24,8 @@ def wait_for_ever() -> NoReturn:
 
 
 class Signals:
+    """The handlers for the signal system calls, and the dispositions and mask that they set."""
+
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._actions: dict[int, tuple[int, ...]] = {}
@@ -31,6 +34,11 @@ class Signals:
         self._stack: tuple[int, ...] = (0, SS_DISABLE, 0)
 
     def send(self, signal: int) -> None:
+        """Delivers a signal, or holds it while it is blocked.
+
+        Raises Killed if it is fatal, and UnsupportedError if the program has a handler that would have to
+        run.
+        """
         if self._blocked >> (signal - 1) & 1:
             self._pending.add(signal)
             return
@@ -39,7 +47,7 @@ class Signals:
         name = f"SIG{names[signal]}" if signal in names else f"signal {signal}"
         if handler == SIG_IGN or (handler == SIG_DFL and signal in _HARMLESS):
             return
-        if signal == SIGABRT:  # abort ends the program even if a handler returns
+        if signal == SIGABRT:  # abort ends the program even if a handler returns.
             raise Killed("calls abort")
         if handler == SIG_DFL:
             raise Killed("writes to a closed pipe" if signal == SIGPIPE else f"raises {name}")

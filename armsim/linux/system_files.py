@@ -1,4 +1,4 @@
-"""The files of /proc and /sys, made up from the machine."""
+"""Generates the files of /proc and /sys that programs read to learn about the processor and its caches."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ CPU = "/sys/devices/system/cpu"
 def system_files(
     launch: Launch, machine: Machine, identity: Identity, memory: Memory
 ) -> dict[str, Callable[[], bytes]]:
+    """For each path, a function that gives the file's contents at the time that it is opened."""
     midr = machine.core.midr
     kibibytes = (TOP - BASE) >> 10
     fixed: dict[str, object] = {
@@ -70,7 +71,7 @@ def _cpuinfo(midr: int, capabilities: Sequence[str]) -> str:
 
 
 def _maps(memory: Memory) -> bytes:
-    """glibc finds the main thread's stack here."""
+    """The contents of /proc/self/maps, in which glibc looks for the main thread's stack."""
     lines = []
     for m in memory.mappings:
         access = "-r"[m.readable] + "-w"[m.writable] + "-x"[m.executable] + ("s" if m.shared else "p")

@@ -25,7 +25,8 @@ PR_SET_NAME, PR_GET_NAME, PR_SVE_SET_VL, PR_SVE_GET_VL = 15, 16, 50, 51
 PR_SET_TAGGED_ADDR_CTRL, PR_GET_TAGGED_ADDR_CTRL = 55, 56
 RLIMIT_STACK, RLIMIT_NOFILE, UNLIMITED = 3, 7, 2**64 - 1
 
-# Calls with one answer. Most are hints, which mean nothing on one core with all its memory resident.
+# These calls always return the same value. Most are hints, which mean nothing on one core with all its memory
+# resident.
 CONSTANT_CALLS = {
     **dict.fromkeys(("getpid", "gettid", "getpgid", "getsid", "set_tid_address"), PID),
     **dict.fromkeys(("getuid", "geteuid", "getgid", "getegid"), UID),
@@ -38,6 +39,8 @@ CONSTANT_CALLS = {
 
 
 class TaskCalls:
+    """The handlers for exit, threads, scheduling, limits and the like. `sve_bytes` is 0 without SVE."""
+
     def __init__(
         self, memory: Memory, clock: Clock, random: Callable[[int], bytes], name: bytes, sve_bytes: int
     ) -> None:
@@ -62,6 +65,7 @@ class TaskCalls:
         raise failure(errno.ENOSYS)
 
     def sys_futex(self, address: int, operation: Int, value: Int, timeout: int) -> None:
+        """With one thread there is never anyone to wake, and a wait can end only by timing out."""
         command = operation & FUTEX_COMMAND
         if command in (FUTEX_WAKE, FUTEX_WAKE_BITSET, FUTEX_REQUEUE, FUTEX_CMP_REQUEUE):
             return
@@ -94,10 +98,12 @@ class TaskCalls:
 
     def sys_prctl(self, option: Int, argument: int) -> int:
         if option in (PR_SVE_GET_VL, PR_SVE_SET_VL) and self._sve_bytes:
-            return self._sve_bytes  # the only length there is
+            # The vector length cannot be changed, so any request gets the current one.
+            return self._sve_bytes
         if option == PR_GET_TAGGED_ADDR_CTRL:
             return int(self._memory.accepts_tags)
-        if option == PR_SET_TAGGED_ADDR_CTRL and argument in (0, 1):  # higher bits are for memory tagging
+        # Higher bits of the argument ask for memory tagging, which armsim lacks.
+        if option == PR_SET_TAGGED_ADDR_CTRL and argument in (0, 1):
             self._memory.accepts_tags = bool(argument)
         elif option == PR_SET_NAME:
             self._name = self._memory.path(argument).encode(errors="surrogateescape")
@@ -108,7 +114,7 @@ class TaskCalls:
         return 0
 
     def sys_prlimit64(self, _process: Int, resource: Int, new: int, old: int) -> None:
-        """New limits are only read back."""
+        """A new limit is stored so that it can be read back, but is not enforced."""
         previous = self._limits.get(resource, (UNLIMITED, UNLIMITED))
         if new:
             self._limits[resource] = self._memory.unpack(new, "QQ")

@@ -21,15 +21,22 @@ STREAMS = ("/dev/stdin", "/dev/stdout", "/dev/stderr")
 MAX_LINKS = 40
 MISSING = 0
 _MADE_UP_ONLY = ("/proc", "/sys")
-_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib", "/usr/")  # libraries probe these unasked
+# Libraries look for files in these folders by themselves, so a failure there earns no note.
+_SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/etc/", "/lib", "/usr/")
 
 
 @dataclass(frozen=True)
 class Node:
-    path: str  # as the guest sees it, with no links
-    kind: int  # a file type of `stat`, or MISSING
-    hosts: tuple[Path, ...] = ()  # none if it is made up; a directory merges several
-    target: str = ""  # of a link
+    """What a guest path resolves to: a file, a directory, a link, or a name that does not exist yet.
+
+    `existing`, `directory` and `regular_file` raise the errno that Linux would if it is of another kind.
+    """
+
+    path: str  # The absolute path as the guest sees it, with links resolved.
+    kind: int  # One of `stat`'s S_IF* file types, or MISSING.
+    # The host's paths behind it. A generated file has none, and a directory may merge several.
+    hosts: tuple[Path, ...] = ()
+    target: str = ""  # Where a symbolic link points.
 
     @property
     def is_directory(self) -> bool:
@@ -52,6 +59,14 @@ class Node:
 
 
 class FileTree:
+    """The guest's file system, which is a restricted view of the host's.
+
+    The sysroots are overlaid at the root, with the first taking precedence. The sysroots, the working
+    directory, the writable folders and the program are also "granted": they appear at their own host paths.
+    `made_up` adds the generated files of /proc and /sys. Nothing else exists for the guest. Any change must
+    get its host path from `to_write` or `to_move`, which refuse whatever is outside the writable folders.
+    """
+
     def __init__(
         self, launch: Launch, made_up: Mapping[str, Callable[[], bytes]], note: Callable[[str], None]
     ) -> None:
@@ -63,23 +78,29 @@ class FileTree:
         self._writable = [_folder(path, "--allow-write") for path in launch.writable]
         working, program = _folder(Path(), "the working directory"), _real(launch.program)
         self.working_directory = str(working)
-        # These are seen at their host paths.
+        # The guest sees these at the same paths as the host does.
         granted = [*sysroots, *self._writable, working, program]
         self._granted = set(map(str, granted))
+        # The guest may not remove or rename a granted path, or any folder above one.
         self._pinned = {_inode(path) for root in granted for path in (root, *root.parents)} - {None}
         self._links = {"/proc/self/exe": str(program), f"/proc/{PID}": "self"}
         for given in (launch.program, *launch.sysroots, *launch.writable):
             for path in (given.absolute(), *given.absolute().parents):
                 if os.path.islink(path):  # noqa: PTH114, which tolerates absurd names
                     self._links[str(_real(path.parent) / path.name)] = str(_real(path))
-        self._children: dict[str, set[str]] = {}  # of the directories that lead to all of those
+        # The entries of the directories that exist only to lead to the paths above.
+        self._children: dict[str, set[str]] = {}
         for name in (*self._granted, *self._links, *made_up, *DEVICES, *STREAMS):
             for step in (PurePosixPath(name), *PurePosixPath(name).parents)[:-1]:
                 self._children.setdefault(str(step.parent), set()).add(step.name)
         self._root = Node("/", stat.S_IFDIR, (*sysroots, *(path for path in granted if path == Path("/"))))
 
     def resolve(self, path: str, start: str | None = None, *, follow: bool = True) -> Node:
-        """Only the last component may be missing; its host is then where it would be made."""
+        """The node for a guest path, which is relative to `start` or else to the working directory.
+
+        `follow` says whether to follow a link in the last component. Only that component may be missing, and
+        the node's host path is then where the file would be created.
+        """
         if not path:
             raise failure(errno.ENOENT)
         whole = path if path.startswith("/") else f"{start or self.working_directory}/{path}"
@@ -102,6 +123,7 @@ class FileTree:
         return trail[-1].directory() if path.endswith("/") and trail[-1].kind != MISSING else trail[-1]
 
     def child(self, parent: Node, name: str) -> Node:
+        """The node for one name in a directory, without following it if it is a link."""
         path = f"{parent.path.rstrip('/')}/{name}"
         if path in self._links:
             return Node(path, stat.S_IFLNK, target=self._links[path])
@@ -139,7 +161,10 @@ class FileTree:
         return node.hosts[0]
 
     def to_move(self, node: Node) -> Path:
-        """The same, to remove or replace it. A link must never take the place of a granted folder."""
+        """Like `to_write`, for something that is to be removed, renamed or replaced.
+
+        A granted folder is refused, since a link put in its place would lead outside what the guest may see.
+        """
         host = self.to_write(node)
         if _inode(host) in self._pinned:
             raise failure(errno.EBUSY)
@@ -151,7 +176,7 @@ class FileTree:
             self._note(f"The program may not write in {folder}. To let it, give --allow-write {folder}.")
 
     def note_if_hidden(self, path: str, *, writing: bool) -> None:
-        """Explain a failure to find `path`, if it is only that the guest cannot see it."""
+        """After a failure to find `path`, tells the user if it does exist but the guest may not see it."""
         whole = _real(Path(self.working_directory, path))
         if str(whole).startswith(_SYSTEM_FOLDERS):
             return
@@ -168,14 +193,18 @@ class FileTree:
             )
 
     def _linked_layer(self, host: Path) -> Path | None:
-        """A sysroot's /lib may be a link to its usr/lib, while an earlier sysroot has a directory there."""
+        """The directory that a link leads to, if it stays within its sysroot, for merging with others.
+
+        One sysroot's /lib may be a link to its usr/lib, while an earlier sysroot has a real directory there.
+        """
         real = _real(host)
         inside = any(host.is_relative_to(root) and real.is_relative_to(root) for root in self._sysroots)
         return real if inside and _kind(real) == stat.S_IFDIR else None
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))  # which, unlike Path.resolve, does not raise on a loop of links
+    # Unlike Path.resolve, this does not raise an error on a loop of links.
+    return Path(os.path.realpath(path))
 
 
 def _kind(host: Path) -> int:

@@ -12,12 +12,14 @@ _SIGN, _J_BITS = 1 << 10, 1 << 29 | 1 << 27
 
 
 class SplitField(NamedTuple):
-    """A signed number, scattered over `size` bytes."""
+    """Where the bits of a signed number lie in an instruction or data word of `size` bytes."""
 
     size: int
-    low: int  # the bits below this one are not stored
-    runs: tuple[tuple[int, int], ...]  # the first bit and length of each, least significant first
-    folds_sign: bool = False  # Thumb's J1 and J2 are stored inverted in a positive offset
+    low: int  # The number's bits below this one are not stored.
+    # The first bit and the length of each run of bits in the word, starting with the least significant.
+    runs: tuple[tuple[int, int], ...]
+    # Thumb branches store their bits J1 and J2 inverted when the offset is positive.
+    folds_sign: bool = False
 
     @property
     def span(self) -> int:
@@ -48,11 +50,17 @@ THUMB_BRANCH = SplitField(4, 1, ((16, 11), (0, 10), (27, 1), (29, 1), (10, 1)), 
 
 
 class A32Relocation(NamedTuple):
+    """One kind of relocation: take the address of `target`, subtract `base`, and store it in `field`.
+
+    If it is `checked`, a value that does not fit is an error. `branches_from` gives the instruction set of a
+    branch, whose target may need a change of state or a veneer; it is None for any other relocation.
+    """
+
     name: str
     field: SplitField
     base: Base
     target: RelocationTarget = RelocationTarget.SYMBOL
-    shift: int = 0  # MOVT takes the upper half
+    shift: int = 0  # The value is shifted right by this much first, since MOVT takes the upper half.
     checked: bool = False
     branches_from: Literal["arm", "thumb"] | None = None
 
@@ -75,7 +83,7 @@ THUMB_JUMP = branch_relocation("THM_JUMP24", THUMB_BRANCH)
 
 
 def load_constant(register: int, value: int, thumb: bool) -> bytes:
-    """A MOVW and a MOVT."""
+    """The MOVW and MOVT instructions that put a 32-bit value in a register."""
     if thumb:
         field, words = THUMB_MOVE, (0xF240 | register << 24, 0xF2C0 | register << 24)
     else:
@@ -84,10 +92,10 @@ def load_constant(register: int, value: int, thumb: bool) -> bytes:
 
 
 def far_jump(target: int, thumb: bool) -> bytes:
-    """Code in the given state that reaches any address, in either state, through ip."""
+    """Arm or Thumb code that jumps to any address, in either state. It overwrites ip (r12)."""
     return load_constant(12, target, thumb) + (b"\x60\x47" if thumb else b"\x1c\xff\x2f\xe1")
 
 
 def thumb_branch(word: int, place: int, target: int) -> bytes:
-    """The b.w or bl `word`, aimed at Thumb code. Raises ValueError if that is out of range."""
+    """Encodes the b.w or bl `word` at the address `place`. Raises ValueError if `target` is out of range."""
     return THUMB_JUMP.encode(word, (target & ~1) - place - 4).to_bytes(4, "little")

@@ -5,23 +5,23 @@ from typing import NamedTuple
 
 
 class RelocationTarget(Enum):
-    """What a relocation refers to: the symbol, or a GOT entry made for it."""
+    """What a relocation refers to: the symbol itself, or an entry made for it in the global offset table."""
 
     SYMBOL = auto()
-    GOT = auto()  # holds its address
-    GOT_TPREL = auto()  # holds its offset from the thread pointer
-    TLSDESC = auto()  # holds a resolver and that offset
-    TLSGD = auto()  # holds a module number and that offset
-    TLSLD = auto()  # holds a module number and zero
-    GOT_ORIGIN = auto()  # the GOT itself
+    GOT = auto()  # An entry that holds the symbol's address.
+    GOT_TPREL = auto()  # An entry that holds the symbol's offset from the thread pointer.
+    TLSDESC = auto()  # An entry that holds a resolver function and that offset.
+    TLSGD = auto()  # An entry that holds a module number and that offset.
+    TLSLD = auto()  # An entry that holds a module number and zero.
+    GOT_ORIGIN = auto()  # The start of the table itself.
 
 
 class Base(Enum):
-    """What is taken from the target's address."""
+    """What is subtracted from the target's address. The "place" is the address that is being patched."""
 
     ZERO = auto()
     PLACE = auto()
-    PAGE = auto()  # the place's page, from the target's page
+    PAGE = auto()  # The place's 4 KiB page is subtracted from the target's page, as for adrp.
     GOT = auto()
     THREAD = auto()
 
@@ -37,23 +37,30 @@ class Field(Enum):
     IMM14 = 5, 14
     IMM12 = 10, 12
     MOVE = 5, 16
-    ADR = 5, 21  # split: its two low bits go to bit 29
+    ADR = 5, 21  # This field is split: its two lowest bits go to bit 29.
 
 
 class Check(Enum):
+    """The range in which a value must lie, or the link fails.
+
+    EITHER allows the signed and unsigned ranges.
+    """
+
     NONE = auto()
     SIGNED = auto()
     UNSIGNED = auto()
     EITHER = auto()
-    SIGN_PICKS_MOVE = auto()  # a negative value turns MOVZ into MOVN
+    SIGN_PICKS_MOVE = auto()  # A negative value is allowed, and turns MOVZ into MOVN.
 
 
 class A64Relocation(NamedTuple):
+    """One kind of relocation: take the address of `target`, subtract `base`, and store bits in `field`."""
+
     name: str
     target: RelocationTarget
     base: Base
     field: Field
-    low: int  # bits low to high - 1 of the value are stored
+    low: int  # Bits `low` to `high` - 1 of the value are stored.
     high: int
     check: Check = Check.NONE
 
@@ -68,6 +75,8 @@ class A64Relocation(NamedTuple):
             lowest = {Check.UNSIGNED: 0, Check.SIGN_PICKS_MOVE: -span}.get(self.check, -span // 2)
             if not lowest <= value < (span // 2 if self.check is Check.SIGNED else span):
                 raise ValueError("is out of range")
+        # Up to four low bits are dropped because an offset is scaled, so they must be zero. More are dropped
+        # only when another instruction supplies them.
         if self.low <= 4 and value % (1 << self.low):
             raise ValueError(f"is not aligned to {1 << self.low} bytes")
         if self.check is Check.SIGN_PICKS_MOVE:
@@ -83,6 +92,7 @@ JUMP26 = A64Relocation("JUMP26", RelocationTarget.SYMBOL, Base.PLACE, Field.BRAN
 
 
 def patch(data: bytearray, offset: int, relocation: A64Relocation, value: int) -> None:
+    """Stores `value` in the instruction or data word at `offset`. Raises ValueError if it does not fit."""
     end = offset + relocation.size
     word = relocation.encode(int.from_bytes(data[offset:end], "little"), value)
     data[offset:end] = word.to_bytes(relocation.size, "little")

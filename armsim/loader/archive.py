@@ -20,23 +20,32 @@ _LONG_NAMES = b"//"
 
 
 class Archive:
-    """Members are known by the offset of their header, since their names repeat."""
+    """A static library, whose members are opened as ObjectFiles when they are first needed.
+
+    The constructor reads only the members' headers. A member is identified by the offset of its header, since
+    two members may have the same name. Asking twice for a member gives the same ObjectFile. A thin archive
+    holds only the paths of its members, which are read from beside it.
+    """
 
     def __init__(self, data: bytes | mmap.mmap, path: Path) -> None:
         self.path = path
         self._data = data
         self._thin = data[:8] == THIN_MAGIC
         self._tables: dict[bytes, bytes] = {}
-        self._entries: dict[int, tuple[bytes, int, int]] = {}  # name, start and size
+        self._entries: dict[int, tuple[bytes, int, int]] = {}  # By offset: the name, start and size.
         self._members: dict[int, ObjectFile] = {}
         self._read_headers()
         if not self._entries:
             raise ArmsimError(f"{path} is an archive with no members. Build it again.")
-        self.member(next(iter(self._entries)))  # an archive for another machine fails here, and says so
+        # Opening one member now means that an archive for another machine is refused at once.
+        self.member(next(iter(self._entries)))
 
     @cached_property
     def index(self) -> dict[str, int]:
-        """The first member that defines each global symbol."""
+        """For each global symbol, the offset of the first member that defines it.
+
+        It comes from the archive's own GNU index if there is one, and otherwise from parsing every member.
+        """
         for name, word in _INDEX_WORDS.items():
             if table := self._tables.get(name):
                 try:
@@ -61,7 +70,10 @@ class Archive:
         return map(self.member, self._entries)
 
     def mentioning(self, text: bytes) -> Iterator[ObjectFile]:
-        """At least the members whose bytes hold `text`: far quicker than parsing them all."""
+        """The members whose bytes contain `text`, which is far quicker than parsing them all.
+
+        A thin archive has no bytes to search, so it gives every member.
+        """
         if self._thin:
             yield from self.members()
             return
@@ -100,6 +112,7 @@ class Archive:
         )
 
     def _member_name(self, stored: bytes) -> str:
+        """GNU archives store a long name as "/" and an offset into their table of long names."""
         if stored[:1] == b"/" and stored[1:].rstrip(b" /").isdigit():
             names, start = self._tables.get(_LONG_NAMES, b""), int(stored[1:].rstrip(b" /"))
             stored = names[start : names.find(b"\n", start)]
@@ -117,7 +130,8 @@ class Archive:
             end = start + (int(digits) if is_table or not self._thin else 0)
             if end > len(data):
                 raise self._damaged("it ends inside a member")
-            if name.startswith(b"#1/") and name[3:].isdigit():  # BSD puts a long name before the contents
+            # BSD archives put a long name before the member's contents, and its length in the header.
+            if name.startswith(b"#1/") and name[3:].isdigit():
                 name, start = data[start : start + int(name[3:])], start + int(name[3:])
             if is_table:
                 self._tables.setdefault(name, data[start:end])

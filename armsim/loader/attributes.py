@@ -15,13 +15,18 @@ _T = TypeVar("_T")
 
 @dataclass(frozen=True)
 class Attributes:
-    """Text is empty where the files do not say."""
+    """The processor and ABI that the inputs were built for, merged over all of them.
+
+    Only 32-bit files record these, so AArch64 code always has the defaults. A text field is empty, and
+    `profile` is None, where no file says.
+    """
 
     profile: Profile | None = "A"
-    hard_float: bool = True  # floats are passed in floating-point registers
+    hard_float: bool = True  # Floats are passed in floating-point registers.
     cpu: str = ""
     arch: str = ""
     fpu: str = ""
+    # An enum is the smallest integer that holds its values, as bare-metal compilers make it.
     short_enums: bool = False
 
     @property
@@ -31,6 +36,7 @@ class Attributes:
 
 
 def common_architecture(files: Iterable[ObjectFile]) -> Architecture:
+    """The architecture of all the files. Raises ArmsimError if they mix AArch64 with 32-bit Arm."""
     origins: dict[Architecture, str] = {}
     for file in files:
         origins.setdefault(file.architecture, file.origin)

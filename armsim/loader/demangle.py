@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 
 _RUNTIMES = ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib")
-_MAX_LENGTH = 4096  # the demangler recurses on the host's stack
+_MAX_LENGTH = 4096  # The demangler recurses on the host's stack, which a longer name could overflow.
 
 
 def demangle(name: str) -> str:
@@ -17,7 +17,10 @@ def demangle(name: str) -> str:
 
 
 def is_called(mangled: str, wanted: str) -> bool:
-    """Whether `wanted` names this C++ function, with or without scopes, template arguments and parameters."""
+    """Whether `wanted` is a way to name this C++ function.
+
+    The user may leave out leading scopes, template arguments and the parameter list.
+    """
     full = demangle(mangled).replace("(anonymous namespace)::", "")
     name = full.partition("(")[0]
     untemplated, count = name, 1
@@ -29,7 +32,10 @@ def is_called(mangled: str, wanted: str) -> bool:
 
 
 def mangled_fragment(wanted: str) -> str:
-    """Text that the symbol of any function called `wanted` must hold."""
+    """Text that the mangled symbol of any function named `wanted` must contain, such as `4gemm`.
+
+    Searching for it first saves demangling every symbol of a large library.
+    """
     name = wanted.replace("(anonymous namespace)::", "")
     words = re.findall(r"\w+", re.split(r"[<(]", name)[0])
     return f"{len(words[-1])}{words[-1]}" if words else "_Z"

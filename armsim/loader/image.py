@@ -15,12 +15,15 @@ STUB_SPACING = 64
 
 @dataclass(frozen=True)
 class Segment:
-    """Bytes to map. No two segments share a page, though `address` need not start one."""
+    """A range of guest memory to map, with its first contents and its permissions.
+
+    No two segments share a page, though `address` need not be the start of one.
+    """
 
     name: str
     address: int
     size: int
-    data: bytes | memoryview  # the rest of `size` is zero
+    data: bytes | memoryview  # It may be shorter than `size`, and the rest is then zero.
     writable: bool
     executable: bool
 
@@ -29,34 +32,48 @@ class Segment:
 class Location:
     """Where a guest address lies in the user's files. Each part is None where unknown."""
 
-    symbol: str | None  # as the symbol table spells it
-    offset: int | None  # from that symbol
+    symbol: str | None  # As the symbol table spells it, so a C++ name is mangled.
+    offset: int | None  # In bytes from that symbol.
     file: str | None
     line: int | None
 
 
 @dataclass(frozen=True)
 class Region:
-    """Guest addresses that came from one place: a section of an object, a linked file or a runtime source."""
+    """A range of guest addresses that came from one place, so that an address can be traced back to it.
+
+    The place is a section of an object, a whole linked file, or code that armsim supplies. The regions of one
+    file share a `unit` number. The AAPCS checker uses that to tell calls within a file, which may follow
+    private conventions, from calls between files.
+    """
 
     start: int
     end: int
     unit: int
-    object_file: ObjectFile | None = None  # None for what armsim supplies
-    position: int = 0  # of `start` in the object_file
-    labels: dict[str, int] = field(default_factory=dict)  # the addresses of armsim's own routines
-    source: str = ""  # of those routines, in armsim/runtime
+    object_file: ObjectFile | None = None  # It is None for code that armsim supplies.
+    position: int = 0  # The position in `object_file` that corresponds to `start`.
+    labels: dict[str, int] = field(default_factory=dict)  # The address of each of armsim's own routines here.
+    source: str = ""  # The name of the file in armsim/runtime that holds those routines.
 
 
 @dataclass(eq=False, repr=False)
 class Image:
+    """Linked code and data, ready for the emulator to map, and a way back from an address to the source.
+
+    A linker makes it, with every relocation applied. It includes armsim's own runtime routines and a stub for
+    each unresolved import. A run copies the segments and never changes them, so an Image serves any number of
+    runs. The exception is a whole program, whose Image grows by `add_code` as it maps libraries. Every
+    address here is a guest address, unless its name says otherwise.
+    """
+
     segments: list[Segment]
     # Imports that neither the inputs nor the guest runtime define, by the address of the stub that stands
     # for each. A stub is one `ret` or Thumb `bx lr`, in a segment of stubs alone, named "imports".
     imports: dict[int, str]
-    thread_pointer: int  # the value of tpidr_el0 or TPIDRURO
-    notes: list[str]  # what the user should know, such as constructors that were not run
-    _regions: list[Region]  # in order of address
+    thread_pointer: int  # The value that tpidr_el0, or TPIDRURO on 32-bit Arm, must hold.
+    notes: list[str]  # What the user should know, such as that constructors were not run.
+    _regions: list[Region]  # In order of address.
+    # The addresses for which `is_public_entry` is true.
     _public: set[int]
     architecture: Architecture = Architecture.A64
     attributes: Attributes = field(default_factory=Attributes)
@@ -65,7 +82,7 @@ class Image:
         self._starts = [region.start for region in self._regions]
 
     def add_code(self, region: Region, public: Iterable[int]) -> None:
-        """Code that a running program has mapped. It takes the place of any that was there."""
+        """Records code that a running program has mapped, in place of any region that it overlaps."""
         kept = [old for old in self._regions if old.end <= region.start or old.start >= region.end]
         self._regions = sorted([*kept, region], key=lambda each: each.start)
         self._public.update(public)
@@ -77,6 +94,7 @@ class Image:
         return address | (self.architecture is Architecture.A32)
 
     def guest_address(self, object_file: ObjectFile, position: int) -> int | None:
+        """Where a position in a file was loaded, or None if that part of the file is not in this image."""
         for region in self._regions:
             if (
                 region.object_file is object_file
@@ -107,7 +125,7 @@ class Image:
         return address in self._public
 
     def symbol(self, address: int) -> tuple[str, int] | None:
-        """The name around an address, and the offset from it. Reads no DWARF."""
+        """The name of the symbol that contains an address, and the offset from it. This reads no DWARF."""
         region = self._region(address)
         if region.object_file:
             return region.object_file.functions.enclosing(region.position + address - region.start)
@@ -117,6 +135,7 @@ class Image:
         return min(before, key=lambda label: label[1], default=None)
 
     def locate(self, address: int) -> Location:
+        """The symbol and the source line of an address. The first call for a file parses its DWARF."""
         region = self._region(address)
         debug = region.object_file and region.object_file.debug
         file, line = (debug and debug.line(region.position + address - region.start)) or (None, None)
@@ -130,7 +149,10 @@ class Image:
         return region.object_file.functions.file_address(position) if region.object_file else position
 
     def file_name(self, address: int) -> str:
-        """Without its folder; empty outside any file."""
+        """The name of the file that an address came from, without its folder.
+
+        It is empty outside any file.
+        """
         object_file = self._region(address).object_file
         return PurePath(object_file.origin).name if object_file else ""
 

@@ -40,7 +40,8 @@ def open_library(
 ) -> "Library":
     """Opens objects, archives, shared objects, executables and sources; or with `raw`, one flat image.
 
-    Sources are compiled for `cpu`, a microcontroller's -mcpu, or else to suit the flags and the other files.
+    `cpu` is the -mcpu of a microcontroller to compile sources for. Without it, they are compiled to suit
+    `cflags` and the other files.
     """
     if raw and len(paths) != 1:
         raise ArmsimError(f"a flat image is one file, but {len(paths)} were given. Pass one.")
@@ -68,15 +69,21 @@ class Library:
         self._images: dict[ObjectFile | None, Image] = {}  # By the archive member that each adds, if any.
 
     def functions(self) -> list[FunctionSymbol]:
+        """Every function of every file. This parses all the members of the archives."""
         files = [*self._files, *(member for archive in self._archives for member in archive.members())]
         return [function for file in files for function in file.functions.functions()]
 
     def find(self, name_or_address: str | int) -> FunctionSymbol:
-        """A function by its symbol, its C++ name or its address in the file."""
+        """A function by its symbol, its C++ name or its address in the file.
+
+        Raises ArmsimError if no function matches, or if several match equally well.
+        """
         if not isinstance(name_or_address, str):
             return self._find_address(name_or_address)
         name = name_or_address
         indexed = filter(None, (archive.defining(name) for archive in self._archives))
+        # The searches go from quick to slow. An archive's index lists only global symbols, so a static
+        # function is found by searching the members' bytes for its name.
         found = (
             self._named([name], [*self._files, *indexed])
             or self._named([name], self._mentioning(f"{name}\0"))
@@ -87,7 +94,7 @@ class Library:
         best = min(rank for rank, _ in found)
         choices: dict[object, FunctionSymbol] = {}
         for rank, symbol in found:
-            if rank == best:  # of global namesakes the first wins, as in a link
+            if rank == best:  # Among global functions of one name the first wins, as it would in a link.
                 choices.setdefault(
                     symbol.name if symbol.is_global else (symbol.file, symbol.position), symbol
                 )
@@ -96,7 +103,10 @@ class Library:
         return next(iter(choices.values()))
 
     def digest(self) -> str:
-        """Libraries with one digest hold the same code under the same names."""
+        """A hash for cache keys.
+
+        Two libraries with the same digest hold the same code under the same names.
+        """
         files = [*self._files, *(member for archive in self._archives for member in archive.members())]
         described = repr((self.paths, self.attributes, self._inputs.raw, [file.origin for file in files]))
         return digest([described.encode(errors="replace"), *(file.data for file in files)])
@@ -106,11 +116,12 @@ class Library:
         return self._inputs.source_words()
 
     def defines(self, name: str) -> bool:
+        """Whether a function has exactly this symbol. In an archive, any global symbol counts."""
         indexed = any(archive.defining(name) for archive in self._archives)
         return indexed or bool(self._named([name], self._files))
 
     def link(self, symbol: FunctionSymbol) -> tuple[Image, int]:
-        """An image that holds the function, and a pointer to it. Each archive member has its own image."""
+        """An image that holds the function, and its address there, with bit 0 set for Thumb code."""
         root = None if symbol.file in self._files else symbol.file
         if root not in self._images:
             files = [*self._files, root] if root else self._files
@@ -127,7 +138,7 @@ class Library:
         return b"".join(run.code for run in self.code_runs(symbol))
 
     def code_runs(self, symbol: FunctionSymbol) -> list[CodeRun]:
-        """The same, in runs that are each Thumb code or not."""
+        """The same instructions as `code`, divided wherever data or the other instruction set begins."""
         return symbol.file.functions.code_runs(symbol)
 
     def declared_prototype(self, symbol: FunctionSymbol) -> str | None:
@@ -135,10 +146,14 @@ class Library:
         return self._declaration(symbol)[0]
 
     def why_undeclared(self, symbol: FunctionSymbol) -> str | None:
-        """A sentence on why the function's debug information gives no prototype; None if it has none."""
+        """A sentence on why the function's debug information gives no prototype.
+
+        It is None if there is a prototype, or if there is simply no debug information for the function.
+        """
         return self._declaration(symbol)[1]
 
     def _declaration(self, symbol: FunctionSymbol) -> tuple[str | None, str | None]:
+        """The prototype and the reason for its absence. At most one of the two is not None."""
         debug = symbol.file.debug
         if debug is None:
             return None, symbol.file.why_dwarf_is_missing()
@@ -153,6 +168,7 @@ class Library:
         return next(filter(None, (archive.defining(name) for archive in self._archives)), None)
 
     def _mentioning(self, text: str) -> Iterator[ObjectFile]:
+        """The archive members that may have a symbol whose name contains `text`."""
         for archive in self._archives if text.strip("\0") else ():
             yield from archive.mentioning(text.encode(errors="replace"))
 
@@ -168,12 +184,13 @@ class Library:
             found += self._named(
                 [name for name in names if "." not in name and is_called(name, wanted)], [file]
             )
-        # Unlike namesakes in C, a weak template instance is no less meant than a strong overload.
+        # Template instances and inline functions are weak, but the user is as likely to mean one of them as a
+        # strong overload. So all global matches rank alike, and several are reported as ambiguous.
         return [(Binding.STRONG if symbol.is_global else Binding.LOCAL, symbol) for _, symbol in found]
 
     def _find_address(self, address: int) -> FunctionSymbol:
         is_odd = False
-        if self.architecture is Architecture.A32:  # an odd address asks for Thumb state
+        if self.architecture is Architecture.A32:  # An odd address asks for Thumb state.
             address, is_odd = address & ~1, address % 2 == 1
         elif address % 4:
             raise ArmsimError(
@@ -189,6 +206,7 @@ class Library:
         return replace(choices[0], thumb=True) if is_thumb else choices[0]
 
     def _unknown(self, name: str) -> ArmsimError:
+        """The error for a name that is not a function, with the likeliest cause or a similar name."""
         problem = f"{self.title} has no function named {name}."
         for file in self._files:
             if name and (kind := file.classify_symbol(name)):
@@ -200,13 +218,13 @@ class Library:
                 f"{problem} It has no function symbols: give an address, or an unstripped file."
             )
         plain = {(nested_name(each) or each) if each.startswith("_Z") else each for each in names}
+        # Comparing the name with every one in a large library takes seconds, so only those that share the
+        # most pairs of adjacent letters with it are compared.
         pairs = {name[at : at + 2].lower() for at in range(len(name) - 1)}
         likely = sorted(
             plain, key=lambda each: (-sum(map(each.lower().__contains__, pairs)), len(each), each)
         )
-        near = did_you_mean(
-            name, likely[:_MAX_COMPARED]
-        )  # comparing with all of a large library takes seconds
+        near = did_you_mean(name, likely[:_MAX_COMPARED])
         return ArmsimError(problem + (near or " `armsim list` shows its functions."))
 
     @property

@@ -18,7 +18,11 @@ def listed_files(script: Path) -> list[Path]:
 
 
 def _locate(name: str, script: Path) -> Path:
-    """An absolute name is meant for the target, so the script's own tree is searched before the host's."""
+    """Finds a file that a script names, or raises ArmsimError.
+
+    An absolute name is a path on the target system, so it is tried under each folder above the script, one of
+    which is usually the sysroot, before it is tried on the host.
+    """
     folder = script.absolute().parent
     if name.startswith("-l"):
         places = [folder / f"lib{name[2:]}.so", folder / f"lib{name[2:]}.a"]

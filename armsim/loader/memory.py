@@ -8,7 +8,7 @@ from armsim.loader.image import PAGE, Segment
 FIRST_ADDRESS = 0x1000_0000
 ADDRESS_LIMIT = 1 << 31
 MAX_ALIGN = 1 << 21
-_MAX_FILLED_BYTES = 1 << 29  # of one block, leaving out the zeros at its end
+_MAX_FILLED_BYTES = 1 << 29  # The limit for one block, not counting the zeros at its end.
 
 
 def align_up(value: int, align: int) -> int:
@@ -17,8 +17,12 @@ def align_up(value: int, align: int) -> int:
 
 
 @dataclass(eq=False)
-class Block:
-    """A segment in the making. It shows the file's own bytes until it is first written."""
+class SegmentDraft:
+    """A range of guest memory that is still being filled, and will become a Segment.
+
+    `data` starts as a view of the input file, and is copied only when it is first written, so the unrelocated
+    parts of a large library are never copied. Bytes between the end of `data` and `size` are zero.
+    """
 
     name: str
     address: int
@@ -32,13 +36,13 @@ class Block:
         return self.address + self.size
 
     def grow(self, size: int, align: int) -> int:
-        """The address of `size` more bytes."""
+        """Extends the block by `size` bytes at the next multiple of `align`, and returns their address."""
         address = align_up(self.end, align)
         self.size = address + size - self.address
         return address
 
     def filled_to(self, end: int) -> bytearray:
-        """The contents, ready to be changed up to the address `end`."""
+        """The contents as a writable array, extended with zeros to reach the address `end`."""
         if end - self.address > _MAX_FILLED_BYTES:
             raise ArmsimError(
                 f"{self.name} needs over {_MAX_FILLED_BYTES >> 20} MiB of initialised memory, the limit. "
@@ -55,26 +59,36 @@ class Block:
             self.filled_to(address + len(data))[offset : offset + len(data)] = data
 
 
-class Memory:
-    """Blocks in order of address. Only the last may still grow."""
+class ImageMemory:
+    """The blocks of an image that is being linked, in order of address.
+
+    Each new block is placed after the last one, so only the last may still grow.
+    """
 
     def __init__(self) -> None:
-        self.blocks: list[Block] = []
+        self.blocks: list[SegmentDraft] = []
 
     def free_address(self, align: int = PAGE) -> int:
-        """An unmapped page is left after each block, so that an overrun faults."""
+        """Where the next block can start. A page is left unmapped before it, so that an overrun faults."""
         start = self.blocks[-1].end + PAGE if self.blocks else FIRST_ADDRESS
         return align_up(start, max(align, PAGE))
 
-    def add(self, name: str, *, align: int = PAGE, writable: bool = False, executable: bool = False) -> Block:
-        self.blocks.append(Block(name, self.free_address(align), writable=writable, executable=executable))
+    def add(
+        self, name: str, *, align: int = PAGE, writable: bool = False, executable: bool = False
+    ) -> SegmentDraft:
+        self.blocks.append(
+            SegmentDraft(name, self.free_address(align), writable=writable, executable=executable)
+        )
         return self.blocks[-1]
 
-    def holding(self, address: int, size: int) -> Block | None:
+    def holding(self, address: int, size: int) -> SegmentDraft | None:
         return next((b for b in self.blocks if b.address <= address and address + size <= b.end), None)
 
     def read(self, address: int, size: int) -> bytes:
-        """At most `size` bytes; those left out are zero."""
+        """The bytes at an address.
+
+        The result is cut short where the rest is zero, and is empty if unmapped.
+        """
         block = self.holding(address, size)
         return bytes(block.data[address - block.address : address - block.address + size]) if block else b""
 

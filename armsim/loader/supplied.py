@@ -1,4 +1,4 @@
-"""What armsim adds to every image: the guest runtime, import stubs and the stack guard."""
+"""What armsim adds to every image: its runtime routines, a stub for each import, and the stack guard."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,20 +8,22 @@ from armsim.isa.architecture import Architecture
 from armsim.loader.a32_patching import load_constant, thumb_branch
 from armsim.loader.a64_patching import JUMP26
 from armsim.loader.image import STUB_SPACING, Region
-from armsim.loader.memory import Memory
+from armsim.loader.memory import ImageMemory
 from armsim.runtime.encodings import SOURCES, load_encoding
 
 MAX_STUBS = 1 << 16
-UNITS = max(map(len, SOURCES.values())) + 1  # the stubs are a unit too
+# Each runtime source is one unit (see Region), and the stubs are one more. Files are numbered from here.
+UNITS = max(map(len, SOURCES.values())) + 1
 
 _STACK_GUARD = (0x5AFE_C0DE_9E37_7900).to_bytes(8, "little")
 
 
 class _InstructionSet(NamedTuple):
     ret: bytes
-    state_bit: int  # of a pointer to code
-    branch: Callable[[int, int, int], bytes]  # from the instruction, its place and its target
-    private: tuple[str, ...]  # how the names start of routines with conventions of their own
+    state_bit: int  # What is added to a pointer to code: 1 for Thumb, and otherwise 0.
+    # This encodes a branch, given the instruction word, its own address and its target.
+    branch: Callable[[int, int, int], bytes]
+    private: tuple[str, ...]  # The prefixes of the names of routines that do not follow the AAPCS.
 
 
 def _a64_branch(word: int, place: int, target: int) -> bytes:
@@ -37,7 +39,14 @@ _INSTRUCTION_SETS = {
 
 
 class Supplied:
-    def __init__(self, memory: Memory, architecture: Architecture) -> None:
+    """The definitions of last resort for a link: armsim's runtime routines, and stubs for all other names.
+
+    The constructor places the runtime in `memory`. A linker then calls `address` for each name that the
+    inputs leave undefined, and `finish` once at the end. A stub is a lone return instruction. When the guest
+    reaches it, the emulator performs the import in Python, or reports that it is missing.
+    """
+
+    def __init__(self, memory: ImageMemory, architecture: Architecture) -> None:
         self._set = _INSTRUCTION_SETS[architecture]
         guard = memory.add("stack guard")
         guard.write(guard.grow(len(_STACK_GUARD), 8), _STACK_GUARD)
@@ -55,7 +64,8 @@ class Supplied:
         self.defined["__stack_chk_guard"] = guard.address
 
         self._stubs = memory.add("imports", executable=True)
-        self._stubs.size = MAX_STUBS * STUB_SPACING  # held back until every stub has been made
+        # Room for the most stubs is reserved, and `finish` shrinks it to those made.
+        self._stubs.size = MAX_STUBS * STUB_SPACING
         self._stub_addresses: dict[str, int] = {}
         for region, encoding in zip(self._regions, encodings.values(), strict=True):
             for offset, name in encoding.branches.items():
@@ -79,7 +89,11 @@ class Supplied:
     def finish(
         self, thread_pointer: int, executable_block: int
     ) -> tuple[dict[int, str], list[Region], set[int]]:
-        """The imports, the regions and the public entries."""
+        """Completes the runtime, and returns the imports by stub address, the regions and the public entries.
+
+        Two 32-bit routines return addresses that are known only now, which are patched into them: the thread
+        pointer, and `executable_block`, the start of the first thread-local block.
+        """
         for name, value in (
             ("__aeabi_read_tp", thread_pointer),
             ("armsim_executable_block", executable_block),

@@ -19,7 +19,10 @@ UNKNOWN_FILE = "???"
 
 
 def render_callgrind(run: Run) -> str:
-    """Each instruction's own cost, at the address that objdump shows. A whole program has its calls too."""
+    """The text of a profile, with each instruction's own cost at the address that objdump shows.
+
+    For a whole program it also has the call graph, with the inclusive cost of each call.
+    """
     events = {"Cycles": "Cycles", "Ir": "Instructions"}
     events |= {cause.capitalize(): f"Cycles: {summary.STALL_MEANINGS[cause]}" for cause in STALL_CAUSES}
     events |= {f"{level}miss": f"{level} misses" for level in run.caches}
@@ -47,7 +50,7 @@ def render_callgrind(run: Run) -> str:
         if function != symbol:
             lines += ["", f"fl={_name(files, file)}", f"fn={_name(functions, function)}"]
         elif file != current:
-            lines.append(f"fi={_name(files, file)}")  # inlined code
+            lines.append(f"fi={_name(files, file)}")  # This code was inlined from another file.
         symbol, current = function, file
         lines.append(f"{row.file_address:#x} {row.location.line or 0} {' '.join(map(str, cost))}")
     for caller, callee in _calls(run):
@@ -74,7 +77,10 @@ def render_callgrind(run: Run) -> str:
 
 
 def _namer(run: Run) -> Callable[[int], str]:
-    """Stripped code goes by the nearest address before it that was called."""
+    """A function that names the function around an address.
+
+    Stripped code has no symbols, so it takes the name of the nearest earlier address that was called.
+    """
     names = {path.entry: path.name for _, path in run.program.walk()} if run.program else {}
     entries, image = sorted(names), run.profile.image
 
@@ -97,7 +103,10 @@ def _costs(run: Run, row: Row) -> list[int]:
 
 
 def _name(known: dict[str, int], name: str) -> str:
-    """Always numbered, so that a name which itself begins with `(1)` is not taken for a number."""
+    """A file or function name in the format's compressed form: `(1) name` at first, and `(1)` after that.
+
+    The form is always used, so that a name which itself begins with `(1)` is not taken for a number.
+    """
     if name in known:
         return f"({known[name]})"
     known[name] = len(known) + 1

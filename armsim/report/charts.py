@@ -1,4 +1,7 @@
-"""Lays out the page's heatmaps. A position is a fraction of its axis; the templates draw."""
+"""Lays out the heatmaps of the HTML report, which its templates then draw.
+
+Every position is a fraction of its axis, from 0 to 1.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,13 +16,16 @@ from armsim.report.text import count
 from armsim.results.buffers import BufferUse, MissMap
 from armsim.results.run import Run
 
+# Each tick is a position and its label.
 Ticks = list[tuple[float, str]]
 MAX_PANELS = 6
-TICK_GAP = 0.17  # of the colour bar
+TICK_GAP = 0.17  # The least distance between two labels, as a fraction of the colour bar.
 
 
 @dataclass(frozen=True)
 class Axis:
+    """One axis of a chart. `lines` holds the positions of grid lines."""
+
     title: str
     ticks: Ticks
     lines: tuple[float, ...] = ()
@@ -27,13 +33,15 @@ class Axis:
 
 @dataclass(frozen=True)
 class Picture:
-    url: str | None  # None: there are no misses to draw
+    url: str | None  # A data URL of the image, or None if there are no misses to draw.
     x: Axis
     y: Axis
 
 
 @dataclass(frozen=True)
 class Panel:
+    """The heatmap of one buffer. `aspect` is its height over its width."""
+
     use: BufferUse
     misses: int
     picture: Picture
@@ -42,8 +50,11 @@ class Panel:
 
 
 @dataclass(frozen=True)
-class View:
-    """The buffers at one level and in one miss class, on one scale."""
+class HeatmapView:
+    """The heatmaps of the buffers for one cache level and one miss class, on a shared colour scale.
+
+    A `miss_class` of None stands for all misses.
+    """
 
     level: str
     miss_class: str | None
@@ -52,13 +63,14 @@ class View:
 
 
 def drawn_buffers(run: Run) -> list[BufferUse]:
-    """The arguments that miss most, in their own order."""
+    """The arguments with the most misses, in the order of the parameters."""
     uses = miss_maps.arguments(run)
     worst = sorted(uses, key=lambda use: -use.misses())[:MAX_PANELS]
     return [use for use in uses if use in worst]
 
 
-def heatmap_views(run: Run) -> list[View]:
+def heatmap_views(run: Run) -> list[HeatmapView]:
+    """A view for each combination of cache level and miss class that the reader can choose."""
     views = []
     for level in miss_maps.data_levels(run):
         maps = {
@@ -69,7 +81,7 @@ def heatmap_views(run: Run) -> list[View]:
         for miss_class in (None, *MISS_CLASSES) if maps else ():
             top = max(miss_maps.class_cells(found, miss_class).max() for found in maps.values())
             panels = [_panel(run, use, found, level, miss_class, top) for use, found in maps.items()]
-            views.append(View(level, miss_class, panels, _scale(top)))
+            views.append(HeatmapView(level, miss_class, panels, _scale(top)))
     return views
 
 
@@ -90,12 +102,15 @@ def _element_axis(title: str, length: int, ticks: range, lines: Sequence[int] = 
 
 
 def sets_against_time(run: Run) -> tuple[Picture, Ticks, str] | None:
-    """The picture, its scale and the scale's unit; None if L1D never missed."""
+    """A picture of the misses in each L1D set over time, with its colour scale and the scale's unit.
+
+    It is None if L1D never missed.
+    """
     width = run.memory.bin_cycles
     bins = run.memory.set_misses
     if not bins.any():
         return None
-    # Bins widen only when a miss falls beyond the last, so a run may go on long after them.
+    # The time bins cover the run only as far as its last miss, so the run may go on long after them.
     cells = bins[: max(-(-run.cycles // width), int(np.flatnonzero(bins.any(axis=1))[-1]) + 1)].T
     span, top = cells.shape[1] * width, float(cells.max())
     time = Axis(
@@ -109,7 +124,7 @@ def sets_against_time(run: Run) -> tuple[Picture, Ticks, str] | None:
 
 
 def _scale(top: float) -> Ticks:
-    """Round values, as far as their labels have room."""
+    """The ticks of a colour bar that ends at `top`: as many round values as there is room to label."""
     if not top:
         return []
     power = math.floor(math.log10(top))

@@ -20,7 +20,7 @@ PANELS_ACROSS = 4
 def heatmap_figure(
     run: Run, buffer: str | None = None, level: str = "L1D", miss_class: str | None = None
 ) -> "Figure":
-    """One argument's misses in its own shape; or with no `buffer`, all of them on one scale."""
+    """Draws the misses of one argument in its own shape, or with no `buffer`, of all of them on one scale."""
     from matplotlib.cm import ScalarMappable
     from matplotlib.colors import PowerNorm
     from matplotlib.figure import Figure
@@ -64,7 +64,7 @@ def _check_choice(what: str, given: str | None, choices: list[str]) -> None:
 
 def _draw_grid(axes: "Axes", run: Run, use: BufferUse, found: MissMap) -> None:
     if grid := miss_maps.tile_grid(run, use, found):
-        # Light on dark, so that a line shows at both ends of the scale.
+        # A thin white line is drawn over a wider black one, so that it shows against any colour.
         for colour, width, alpha in (("black", 1.1, 0.25), ("white", 0.4, 0.7)):
             axes.hlines(grid.rows, 0, found.columns, colors=colour, linewidth=width, alpha=alpha)
             axes.vlines(grid.columns, 0, found.rows, colors=colour, linewidth=width, alpha=alpha)

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from jinja2 import Environment
 
 LISTED_LOOPS = 10
-LISTED_INSTRUCTIONS = 400  # of one loop
+LISTED_INSTRUCTIONS = 400  # The most that are listed for one loop.
 
 
 def render_html(run: Run) -> str:
@@ -43,14 +43,17 @@ def render_html(run: Run) -> str:
 
 
 def render_frame(run: Run) -> str:
-    """The page in a frame, so that a notebook's styles and its own leave each other alone."""
+    """The report inside an iframe, so that its styles and a notebook's do not affect each other."""
     style = "width: 100%; height: 720px; border: 0"
     page = html.escape(render_html(run))
     return f'<iframe title="armsim report" sandbox style="{style}" srcdoc="{page}"></iframe>'
 
 
 def _evictions(run: Run, level: str) -> dict[str, dict[str, int]]:
-    """For each buffer, its misses on lines that each buffer pushed out. No row or column is empty."""
+    """The table of who evicts whom: for each buffer, its misses on lines that each buffer had evicted.
+
+    Rows and columns that would be empty are left out.
+    """
     pushed = {use: counts for use in run.all_buffers if (counts := use.evicted_by(level))}
     pushers = [by for by in run.all_buffers if any(by.owner in counts for counts in pushed.values())]
     return {use.name: {by.name: counts.get(by.owner, 0) for by in pushers} for use, counts in pushed.items()}
@@ -88,7 +91,10 @@ def _environment() -> "Environment":
 
 
 def _finalize(value: object) -> object:
-    """Coordinates lose their noise, and text its control characters. A macro's output is no plain `str`."""
+    """Jinja passes every printed value through this, to round coordinates and escape control characters.
+
+    A macro's output is a subclass of `str` that holds finished markup, so it is left alone.
+    """
     if isinstance(value, float):
         return f"{value:.5g}"
     return text.printable(value) if type(value) is str else value

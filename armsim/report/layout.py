@@ -19,11 +19,13 @@ def make_console(stderr: bool = False) -> Console:
 
 
 def print_sections(sections: Iterable[Lines], console: Console) -> None:
+    """Prints the sections with a blank line between them, leaving out any that is empty."""
     blocks = [Text("\n").join(lines) for lines in map(list, sections) if lines]
     console.print(Text("\n\n").join(blocks), soft_wrap=True)
 
 
 def field(label: str, value: str) -> Lines:
+    """A labelled value, wrapped so that it stays in its column. An empty value gives no lines."""
     for index, line in enumerate(wrap(value, COLUMNS - LABEL_COLUMNS - 2) if value else ()):
         yield Text.assemble((f"  {'' if index else label:{LABEL_COLUMNS}}", "dim"), line)
 
@@ -34,7 +36,11 @@ def wrap(text: str, columns: int) -> list[str]:
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]], left: Sequence[int] = (0,)) -> Lines:
-    """Columns as wide as their contents, under a heading that also titles the section. Nothing is cropped."""
+    """A table whose columns are as wide as their contents, so that nothing is cropped.
+
+    The first heading doubles as the section's title. `left` lists the columns to align left, and the others
+    are aligned right. A table with no rows gives no lines.
+    """
     if not rows:
         return
     lines = [list(headings), *([f"  {printable(first)}", *map(printable, rest)] for first, *rest in rows)]

@@ -15,6 +15,8 @@ from armsim.report.text import printable
 
 
 def catalogue_sections(cores: Sequence[Core], boards: Sequence[Board]) -> list[Lines]:
+    """The tables of all cores and boards, for `armsim machines`."""
+
     def error(core: Core) -> str:
         found = validation_of(core)
         return f"{found.mean_error_percent:.1f}% on {found.rows} kernels" if found else "not validated"
@@ -50,6 +52,7 @@ def catalogue_sections(cores: Sequence[Core], boards: Sequence[Board]) -> list[L
 
 
 def machine_sections(machine: Machine, files: Sequence[object]) -> list[Lines]:
+    """Every figure of one machine, with its source and grade, for `armsim machines NAME`."""
     return [_heading(machine, files), *_groups(machine.core), *_groups(machine.board), _costs(machine.core)]
 
 
@@ -101,6 +104,7 @@ def _costs(core: Core) -> Lines:
     return table(["Class", "latency", "a cycle", "128-bit: latency", "a cycle"], rows)
 
 
+# These classes of instruction have no 128-bit form.
 _SCALAR = (
     "nop",
     "system",

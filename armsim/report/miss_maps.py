@@ -1,4 +1,4 @@
-"""What a heatmap shows, whether the page or matplotlib draws it."""
+"""The data, scales and grids of miss heatmaps, which the HTML report and matplotlib figures share."""
 
 from dataclasses import dataclass
 
@@ -13,13 +13,13 @@ COLOUR_MAP = "viridis"
 # Buffers share one scale, so that they can be compared. A square root keeps the quieter ones legible.
 GAMMA = 0.5
 UNIT = "misses per cache line"
-MAX_GRID_LINES = 32  # any more would hide the cells
+MAX_GRID_LINES = 32  # Any more would hide the cells.
 MAX_ASPECT = 4
 
 
 @dataclass(frozen=True)
-class Grid:
-    """Tile boundaries, as the elements before which a line is drawn."""
+class TileGrid:
+    """The boundaries of a GEMM's tiles. A line is drawn before each of these rows and columns."""
 
     rows: range
     columns: range
@@ -27,7 +27,7 @@ class Grid:
 
 
 def arguments(run: Run) -> list[BufferUse]:
-    """The buffers that have a shape to draw."""
+    """The buffers that are arrays with at least one element, and so have a shape to draw."""
     return [use for use in run.buffers.values() if use.geometry and all(use.geometry.shape)]
 
 
@@ -36,6 +36,7 @@ def data_levels(run: Run) -> list[str]:
 
 
 def class_cells(miss_map: MissMap, miss_class: str | None) -> NDArray[np.float64]:
+    """The map's values for one miss class, or for all of them together if that is None."""
     cells: NDArray[np.float64] = miss_map.cells @ [float(miss_class in (None, name)) for name in MISS_CLASSES]
     return cells
 
@@ -53,12 +54,12 @@ def shape_text(use: BufferUse) -> str:
 
 
 def aspect(miss_map: MissMap) -> float:
-    """Height over width: the buffer's own, unless that would make it a sliver."""
+    """The height of a heatmap over its width. It follows the buffer's shape, up to MAX_ASPECT."""
     return min(max(miss_map.rows / miss_map.columns, 1 / MAX_ASPECT), MAX_ASPECT)
 
 
-def tile_grid(run: Run, use: BufferUse, miss_map: MissMap) -> Grid | None:
-    """Where the tile cuts a GEMM's operand. A packed or transposed one has no such grid."""
+def tile_grid(run: Run, use: BufferUse, miss_map: MissMap) -> TileGrid | None:
+    """The tile boundaries in A, B or C of a GEMM. It is None for a packed, transposed or other buffer."""
     result = run.workload_result
     if not result or not result.tile or not use.geometry:
         return None
@@ -70,7 +71,7 @@ def tile_grid(run: Run, use: BufferUse, miss_map: MissMap) -> Grid | None:
         return None
     rows, columns = _boundaries(miss_map.rows, height), _boundaries(miss_map.columns, width)
     steps = [f"{lines.step} {noun}" for lines, noun in ((rows, "rows"), (columns, "columns")) if lines]
-    return Grid(rows, columns, f"{result.tile} tile grid: every {' and '.join(steps)}") if steps else None
+    return TileGrid(rows, columns, f"{result.tile} tile grid: every {' and '.join(steps)}") if steps else None
 
 
 def _boundaries(length: int, step: int) -> range:
@@ -86,6 +87,6 @@ def column_ticks(miss_map: MissMap) -> range:
 
 
 def element_ticks(length: int, most: int = 4) -> range:
-    """Multiples of a power of two, where tiles and cache lines begin."""
+    """Where to label an axis: at multiples of a power of two, since tiles and cache lines begin there."""
     step = 1 << (-(-length // most) - 1).bit_length()
     return range(0, length + 1, step)

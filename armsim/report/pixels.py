@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from armsim.report.miss_maps import COLOUR_MAP, GAMMA
 
-MAX_PIXELS = 256  # along one side; this bounds the size of the page
+MAX_PIXELS = 256  # The most along one side, which bounds the size of the page.
 
 
 def image_url(values: NDArray[np.float64], top: float) -> str:
@@ -22,7 +22,7 @@ def colour_bar_url() -> str:
 
 
 def shrunk(values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Neighbours averaged, until neither of the first two axes exceeds MAX_PIXELS."""
+    """The values with neighbours averaged, so that neither of the first two axes exceeds MAX_PIXELS."""
     for _ in range(2):
         if len(values) > MAX_PIXELS:
             starts = np.arange(MAX_PIXELS) * len(values) // MAX_PIXELS

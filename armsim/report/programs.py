@@ -8,12 +8,13 @@ MAX_NAME = 100
 
 
 def function_rows(program: ProgramProfile, limit: int) -> list[list[str]]:
-    """The name comes last, since it may be long."""
+    """A row for each of the costliest functions, without its callees. The name is last, as it may be long."""
     costliest = list(program.functions.items())[:limit]
     return [[*_cells(costs, program), _short(name)] for name, costs in costliest if costs.cycles]
 
 
 def path_rows(program: ProgramProfile, least_share: float) -> list[list[str]]:
+    """The call tree as indented rows, without the paths that took under `least_share` of the cycles."""
     return [
         [*_cells(path.total, program), ". " * min(len(callers), 24) + _short(path.name)]
         for callers, path in program.walk(max(1, least_share * program.cycles))
@@ -21,6 +22,7 @@ def path_rows(program: ProgramProfile, least_share: float) -> list[list[str]]:
 
 
 def facts(program: ProgramProfile) -> dict[str, str]:
+    """Labelled lines on the timed region and on the checked calls, if the run had either."""
     found = {}
     if region := program.region:
         found["region"] = f"{region.name}: {count(region.calls, 'call')}"
@@ -44,6 +46,6 @@ def _cells(costs: Costs, program: ProgramProfile) -> list[str]:
 
 
 def _short(name: str) -> str:
-    """A long C++ name loses its parameters first."""
+    """A name cut down to fit a row. A long C++ name loses its parameters first."""
     name = name if len(name) <= MAX_NAME else name.replace("(anonymous namespace)::", "").partition("(")[0]
     return name if len(name) <= 2 * MAX_NAME else f"{name[: 2 * MAX_NAME]}..."

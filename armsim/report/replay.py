@@ -62,6 +62,7 @@ def _heading(replayed: Replayed, name: str) -> Lines:
 
 
 def _owner_names(replayed: Replayed) -> dict[int, str]:
+    """The name of each owner number, by which the cache model tells buffers apart."""
     known = replayed.description.owners if replayed.description else []
     slots = range(len(replayed.memory.caches["L1D"].owners))
     return {owner: known[owner] if owner < len(known) else f"({owner})" for owner in slots}

@@ -1,4 +1,7 @@
-"""Lays out the roofline. A position is a fraction of its logarithmic axis, from the top left."""
+"""Lays out the roofline chart: operations a second against operations for each byte read.
+
+Both axes are logarithmic. Every position is a fraction of its axis, measured from the top left.
+"""
 
 import math
 from dataclasses import dataclass
@@ -13,14 +16,17 @@ class Roof:
 
     name: str
     gb_per_s: float
-    intensity: float | None  # operations for each byte read; None if nothing was read
-    start: float  # the height of the slope at the left edge
-    ridge: float  # where it meets the peak
+    intensity: float | None  # Operations for each byte read from this level, or None if nothing was read.
+    start: float  # The y position of the sloping line at the left edge.
+    ridge: float  # The x position at which that line meets the core's peak.
+    # The x position of `intensity`.
     point: float | None
 
 
 @dataclass(frozen=True)
 class Roofline:
+    """A whole chart. `peak` and `achieved` are the y positions of the core's peak rate and of the run's."""
+
     x: Axis
     y: Axis
     peak: float
@@ -30,6 +36,8 @@ class Roofline:
 
 @dataclass(frozen=True)
 class _Decades:
+    """A logarithmic axis from 10**first to 10**last."""
+
     first: int
     last: int
 
@@ -45,6 +53,7 @@ class _Decades:
 
 
 def roofline(run: Run) -> Roofline | None:
+    """The chart of a run, or None if it has no count of operations or its machine has no data cache."""
     achieved, peak = run.giga_operations_per_second, run.peak_giga_operations_per_second
     if not (
         achieved

@@ -1,4 +1,4 @@
-"""Source lines with what they cost."""
+"""Annotates the source files of a run with what each line cost."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from armsim.results.run import Run
 
 MAX_FILES = 6
 MAX_FILE_BYTES = 8 << 20
-MAX_COSTED_LINES = 120  # in one file, the costliest
+MAX_COSTED_LINES = 120  # Only this many of a file's costliest lines are shown.
 MAX_COLUMNS = 200
 CONTEXT_LINES = 2
 
@@ -22,7 +22,7 @@ class SourceLine:
     number: int
     text: str
     instructions: int
-    misses: int  # in L1D
+    misses: int  # In L1D.
     stalls: dict[str, int]
 
     @property
@@ -34,7 +34,7 @@ class SourceLine:
 class SourceFile:
     path: str
     cycles: int
-    lines: list[SourceLine]  # empty if the file cannot be read
+    lines: list[SourceLine]  # It is empty if the file cannot be read.
 
 
 def annotated_sources(run: Run) -> list[SourceFile]:

@@ -1,4 +1,4 @@
-"""What the terminal and the page both say of a run, in plain words."""
+"""The sentences about a run that the terminal and the HTML report share."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -24,7 +24,13 @@ CACHE_STATES = {"warm": "warm caches", "cold": "cold caches"}
 
 
 class Verdict(NamedTuple):
-    word: Literal["PASS", "OK", "FAIL"]  # OK: nothing was found, but no reference confirms the result
+    """The first line of a report.
+
+    PASS means that a reference confirmed the result and no error was found. OK means that no error was found,
+    but there was no reference to check the result against.
+    """
+
+    word: Literal["PASS", "OK", "FAIL"]
     reason: str
 
 
@@ -111,7 +117,7 @@ def packing_share(run: Run) -> str:
 
 
 def caveats(run: Run) -> list[str]:
-    """What limits the figures. No report may leave these out."""
+    """The notes on what limits the run's figures. Every report must show them."""
     notes = list(run.notes)
     if run.profile.unpriced:
         listed = _tally(run.profile.unpriced)
@@ -126,7 +132,7 @@ def _tally(counts: Mapping[str, int]) -> str:
 
 
 def main_stall(stalls: Mapping[str, int]) -> str | None:
-    """The cause that cost most besides issuing, if it cost a twentieth of the cycles."""
+    """The stall cause that cost the most cycles, or None if it cost under a twentieth of them."""
     cause = max((cause for cause in stalls if cause != "issue"), key=stalls.__getitem__)
     return cause if stalls[cause] and 20 * stalls[cause] >= sum(stalls.values()) else None
 

@@ -7,8 +7,8 @@ from armsim.report.html import _environment
 from armsim.tuning.ranking import RankedPoint, Ranking, Sweep
 
 
-class Grid(NamedTuple):
-    """Each cell holds the best of the points that share its row and column."""
+class SweepGrid(NamedTuple):
+    """A sweep's points as a table over two options. Each cell holds the best point with those two values."""
 
     axes: tuple[str, str]
     rows: list[str]
@@ -22,8 +22,11 @@ def render_sweep(sweep: Sweep) -> str:
     )
 
 
-def _grid(ranking: Ranking) -> Grid | None:
-    """Tile by block. Where one of those is not swept, whatever else is takes its place."""
+def _grid(ranking: Ranking) -> SweepGrid | None:
+    """The table of tile against block, or of whichever options were swept in their place.
+
+    It is None if nothing was varied, or if no point was ranked.
+    """
     labelled = [(sweeps.labels(entry), entry) for entry in ranking.entries]
     varied = [key for key in labelled[0][0] if len({labels[key] for labels, _ in labelled}) > 1]
     if "tile" in varied:
@@ -35,12 +38,14 @@ def _grid(ranking: Ranking) -> Grid | None:
     for labels, entry in labelled:
         cells.setdefault((labels[down], labels.get(across, "")), entry)
     rows, columns = (sorted(set(names), key=_by_size) for names in zip(*cells, strict=True))
-    return Grid((down, across), rows, columns, cells)
+    return SweepGrid((down, across), rows, columns, cells)
 
 
 def _by_size(label: str) -> list[tuple[int, str]]:
+    """A sort key that compares the numbers in a label such as 8x12 by value."""
     return [(len(part) if part.isdigit() else 0, part) for part in label.split("x")]
 
 
 def _heat(entry: RankedPoint) -> float:
+    """How strongly to colour a cell: 1 for the winner, falling towards 0 for slower points."""
     return entry.slowdown**-2 if entry.slowdown else 0.0

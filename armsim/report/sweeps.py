@@ -30,6 +30,7 @@ def render_csv(sweep: Sweep) -> str:
 
 
 def tally(sweep: Sweep) -> str:
+    """The closing line, which counts the points by their outcome."""
     statuses = Counter("ranked" if entry.rank else entry.status for entry in sweep.entries)
     parts = ", ".join(f"{number:,} {status}" for status, number in statuses.items())
     cached = f"; {sweep.cached:,} from the cache" if sweep.cached else ""
@@ -51,18 +52,20 @@ def _is_32_bit(run: Mapping[str, object]) -> bool:
 
 
 def labels(entry: RankedPoint) -> dict[str, str]:
-    """What can tell a point from its rivals."""
+    """The options that can differ between the points of one ranking, by column name."""
     named = {key: entry.run.get(key) for key in ("function", "tile", "block", "layout")}
     named |= {"cflags": entry.point.cflags} | {f"-D{name}": value for name, value in entry.point.defines}
     return {key: value or "" for key, value in named.items()}
 
 
 def label_columns(entries: Sequence[RankedPoint]) -> list[str]:
+    """The columns to show: the function, and each option that some point has."""
     every = list(map(labels, entries))
     return [key for key in every[0] if key == "function" or any(each[key] for each in every)]
 
 
 def figures(entry: RankedPoint) -> list[str]:
+    """The cells of a ranked point under the headings in FIGURES."""
     run = entry.run
     rate, peak = run["giga_operations_per_second"], run["share_of_peak"]
     unit = "FLOP/s" if (run["dtype"] or "").lstrip("b").startswith("f") else "OP/s"
@@ -98,7 +101,10 @@ def _contest_lines(ranking: Ranking) -> Lines:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet takes text that starts like a formula for one, unless an apostrophe comes first."""
+    """A CSV cell that a spreadsheet will not run as a formula.
+
+    Text that starts like one gets an apostrophe.
+    """
     if not isinstance(value, str):
         return value
     text = printable(value)

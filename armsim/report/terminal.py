@@ -23,7 +23,7 @@ STYLES = {"PASS": "green", "OK": "green", "FAIL": "red", "error": "red", "warnin
 
 
 def print_run(run: Run, console: Console, full: bool) -> None:
-    """Findings come last, where they stay on the screen."""
+    """Prints the short or the full report. Findings come last, so that they stay on the screen."""
     sections = [_overview(run), *_profile(run, full)]
     if full:
         sections += [_stalls(run), _levels(run), _buffers(run), _loops(run, FULL_LOOPS), _disassembly(run)]

@@ -1,4 +1,4 @@
-"""Numbers and users' names, as every report writes them."""
+"""Formats numbers and users' names in the same way for every report."""
 
 import dataclasses
 
@@ -18,18 +18,19 @@ def finding_lines(finding: Finding) -> list[str]:
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun in the singular or plural, such as "1 miss" or "1,200 cycles"."""
     return f"{number:,} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s")
 
 
 def figure(value: float) -> str:
-    """About three significant digits, and never an exponent."""
+    """A number to about three significant digits, never with an exponent."""
     if value >= 99.95 or not value:
         return f"{value:,.0f}"
     return f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
 
 
 def percent(part: float, whole: float = 1) -> str:
-    """A share that reads 0% or 100% only if it is."""
+    """A share as a percentage, which reads 0% or 100% only if it is exactly that."""
     if not whole:
         return "-"
     share = 100 * part / whole

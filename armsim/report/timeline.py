@@ -8,6 +8,10 @@ LEGEND = "D dispatched, = waiting for operands or a pipe, e executing, E its las
 
 
 def timeline_lines(run: Run) -> list[str]:
+    """A ruler of cycles and a line for each instruction, in the marks that LEGEND explains.
+
+    A ">" marks the first instruction of each iteration. There are no lines if the run has no timeline.
+    """
     if not run.timeline:
         return []
     shown = [passage for passage in run.timeline if passage.dispatched < MAX_CYCLES]

@@ -31,7 +31,11 @@ def build(
 
 
 def may_use(paths: Sequence[Path], macro: str) -> bool:
-    """False only if no source names the macro, nor any header that it includes from beside itself."""
+    """Whether defining a macro could change the code that the sources compile to.
+
+    It is false only if no source names the macro, and neither does any header that they include with quotes.
+    A header that cannot be found, or whose name is computed, might name it.
+    """
     pending, seen = [path for path in paths if path.suffix in SOURCE_SUFFIXES], set[Path]()
     while pending:
         path = pending.pop().resolve()
@@ -39,7 +43,7 @@ def may_use(paths: Sequence[Path], macro: str) -> bool:
             seen.add(path)
             try:
                 text = read_text(path)
-            except ArmsimError:  # the compiler may find it elsewhere
+            except ArmsimError:  # The compiler may find it on its include path.
                 return True
             headers = re.findall(r'#\s*include\s*(?:"([^"\0]+)"|[^<\s])', text)
             if re.search(rf"\b{macro}\b", text) or not all(headers):

@@ -11,7 +11,12 @@ _REFERENCES = ("DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 
 
 def is_non_trivial(record: Any) -> bool:
-    """Clang says. For GCC it follows from the special member functions, leaving members and bases aside."""
+    """Whether a class's own special member functions make calls pass it by address.
+
+    Clang states this in DWARF. For GCC it is worked out from the ABI's rules: the class is non-trivial if it
+    has a virtual function or base, a user-provided destructor or copy or move constructor, or only deleted
+    copy and move constructors. The caller must look at members and bases as well.
+    """
     if (stated := number(record, "DW_AT_calling_convention")) in (_PASS_BY_REFERENCE, _PASS_BY_VALUE):
         return stated == _PASS_BY_REFERENCE
     copiers, assigns_by_move, in_doubt = [], False, False
@@ -31,7 +36,8 @@ def is_non_trivial(record: Any) -> bool:
         if name.startswith(b"~") and is_provided:
             return True
         if name == plain_name(record) and reference and len(parameters) > 1:
-            in_doubt = True  # it is a copy constructor if the other parameters have defaults
+            # It is a copy constructor if the other parameters have defaults, which DWARF does not record.
+            in_doubt = True
         elif name == plain_name(record) and reference:
             if is_provided:
                 return True

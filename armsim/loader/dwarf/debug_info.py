@@ -1,8 +1,4 @@
-"""Source lines and prototypes from DWARF. A compilation unit is parsed only when an address needs it.
-
-Queries take positions (see symbols.py). Debug information is never essential: where it is damaged, lines are
-unknown, and the search for a prototype ends with the cause.
-"""
+"""Finds the source line of an address, and the prototype of a function, in a file's DWARF."""
 
 import posixpath
 import re
@@ -30,14 +26,23 @@ _SCOPES = ("DW_TAG_namespace", "DW_TAG_module")
 
 
 class DebugInfo:
+    """The DWARF of one ObjectFile. A compilation unit is parsed only when a query needs it.
+
+    Queries take positions (see loader/object_file.py), and may come from any thread. Debug information is
+    never essential, so no query raises an error when it is damaged: a line is then unknown, and a prototype
+    is replaced by a sentence that gives the cause. Inside this module, addresses are those of the DWARF
+    itself.
+    """
+
     def __init__(self, file: ObjectFile) -> None:
         self._file = file
         # pyelftools seeks in shared streams, and any thread that reads a Run may ask for a line.
         self._lock = threading.Lock()
         self._units: dict[int, _Unit] = {}
-        self._dwarf: Any = None  # until `_damage` has been asked
+        self._dwarf: Any = None  # `_damage` opens it, on first use.
 
     def line(self, position: int) -> tuple[str, int] | None:
+        """The path and line number of the source that a position was compiled from, if DWARF has them."""
         with self._lock, suppress(DebugInfoError), naming_damage():
             address = self._file.dwarf_address(position)
             unit = self._unit(address)
@@ -47,7 +52,11 @@ class DebugInfo:
     def prototype(
         self, symbol: FunctionSymbol, platform: Platform, register_use: Callable[[], RegisterUse]
     ) -> tuple[str | None, str | None]:
-        """The prototype, or else a sentence that says why not. Neither, if the function is not described."""
+        """A pair of the function's C prototype and a sentence on why there is none. At least one is None.
+
+        Both are None if DWARF does not describe the function. `register_use` decodes the function's code, and
+        is called only if the types leave it open where the arguments go.
+        """
         try:
             with self._lock, naming_damage():
                 if self._damage:
@@ -60,6 +69,7 @@ class DebugInfo:
             return None, self._file.why_dwarf_is_incomplete() or str(error)
 
     def _unit(self, address: int) -> "_Unit | None":
+        """The compilation unit that covers an address."""
         if self._damage:
             return None
         offset = next((unit for low, high, unit in self._listed if low <= address < high), None)
@@ -81,7 +91,7 @@ class DebugInfo:
 
     @cached_property
     def _listed(self) -> list[tuple[int, int, int]]:
-        """The address ranges of units, from .debug_aranges: an optional index, which clang omits."""
+        """The start, end and unit offset of each range in .debug_aranges, an optional index that clang omits."""
         with suppress(DebugInfoError), naming_damage():
             table = self._dwarf.get_aranges()
             entries = table.entries if table else []
@@ -90,13 +100,20 @@ class DebugInfo:
 
     @cached_property
     def _unlisted(self) -> list[tuple[int, int, int]]:
+        """The same for the units that the index lacks.
+
+        It is slower, as it reads each unit's first entry.
+        """
         listed = {unit for _, _, unit in self._listed}
         units = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in listed)
         return [(low, high, unit.cu_offset) for unit in units for low, high in _ranges(unit.get_top_DIE())]
 
     @cached_property
     def _damage(self) -> str | None:
-        """Why the sections cannot be opened. It is kept, since lines are asked for by the thousand."""
+        """Opens the sections, and returns why that failed, or None if it did not.
+
+        A failure is remembered, since lines are asked for by the thousand.
+        """
         try:
             with naming_damage():
                 self._dwarf = open_dwarf(self._file)
@@ -106,30 +123,40 @@ class DebugInfo:
 
 
 class _Unit:
+    """One compilation unit, whose line table and list of functions are each parsed on first use."""
+
     def __init__(self, file: ObjectFile, unit: Any) -> None:
         self._file = file
         self._unit = unit
         self._inlined: dict[int, list[tuple[list[tuple[int, int]], int, int]]] = {}
 
     def row(self, address: int) -> tuple[int, int] | None:
-        """The file number and line."""
+        """The file number and line that the line table gives for an address."""
         at = bisect_right(self._rows, address, key=lambda row: row[0]) - 1
         return self._rows[at][2:] if at >= 0 and address < self._rows[at][1] else None
 
     def function(self, entry: int, name: str) -> Any:
-        """Folded functions share an address, or have none in DWARF, so a name decides where it can."""
+        """The DWARF entry of the function that starts at the address `entry` and has the symbol `name`.
+
+        Identical functions that were folded into one share an address, or have none in DWARF. So a match by
+        name is preferred to a match by address alone.
+        """
         here = [function for ranges, function in self._functions if ranges and ranges[0][0] & ~1 == entry]
         folded = (function for ranges, function in self._functions if not ranges)
         named = (each for each in chain(here, folded) if _symbol_name(each) == name.encode())
         return next(chain(named, here), None)
 
     def line(self, address: int) -> tuple[str, int] | None:
-        """For code inlined from a system header, the nearest call site outside such headers."""
+        """The path and line of an address.
+
+        For code that was inlined from a system header, such as an intrinsic, it is the nearest call site
+        outside such headers, which is the line that the user wrote.
+        """
         if (row := self.row(address)) is None:
             return None
         file, line = row
         if _SYSTEM_HEADER.search(self._files[file]):
-            with suppress(DebugInfoError):  # a missing .dwo file takes only the call sites with it
+            with suppress(DebugInfoError):  # If a .dwo file is missing, only the call sites are lost.
                 for caller, call_line in self._call_sites(address):
                     if not _SYSTEM_HEADER.search(self._files[caller]):
                         return self._files[caller], call_line
@@ -148,7 +175,7 @@ class _Unit:
         return found
 
     def _call_sites(self, address: int) -> Iterator[tuple[int, int]]:
-        """File numbers and lines, innermost first."""
+        """The file number and line of each inlined call that an address lies in, innermost first."""
         for ranges, function in self._functions:
             if _covers(ranges, address):
                 if function.offset not in self._inlined:
@@ -163,9 +190,9 @@ class _Unit:
 
     @cached_property
     def _rows(self) -> list[tuple[int, int, int, int]]:
-        """Start, end, file number and line."""
+        """The line table, sorted. Each row has a start address, an end address, a file number and a line."""
         rows, last = [], None
-        with suppress(DebugInfoError), naming_damage():  # the rows before any damage still hold
+        with suppress(DebugInfoError), naming_damage():  # The rows before any damage are still good.
             for entry in self._program.get_entries():
                 if state := entry.state:
                     if last and last.address < state.address:
@@ -177,7 +204,7 @@ class _Unit:
     def _files(self) -> list[str]:
         header = self._program.header
         home = self._unit.get_top_DIE().attributes.get("DW_AT_comp_dir")
-        unused = [b""] if header.version < 5 else []  # before DWARF 5, both tables count from 1
+        unused = [b""] if header.version < 5 else []  # Before DWARF 5, files and folders count from 1.
         folders = [*unused, *header.include_directory]
         paths = [
             posixpath.join(home.value if home else b"", folders[f.dir_index], f.name)
@@ -210,6 +237,7 @@ def _covers(ranges: list[tuple[int, int]], address: int) -> bool:
 
 
 def _ranges(entry: Any) -> list[tuple[int, int]]:
+    """The address ranges that a function, an inlined call or a unit covers."""
     attributes = entry.attributes
     if "DW_AT_high_pc" in attributes:
         low, high = attributes["DW_AT_low_pc"].value, attributes["DW_AT_high_pc"]

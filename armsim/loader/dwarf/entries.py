@@ -1,18 +1,22 @@
-"""Small questions about DWARF entries."""
+"""Helpers for walking DWARF entries and reading their attributes."""
 
 from collections.abc import Iterator
 from typing import Any
 
+# These tags wrap another type without changing how it is laid out or passed.
 TRANSPARENT = ("DW_TAG_typedef", "DW_TAG_volatile_type", "DW_TAG_restrict_type", "DW_TAG_atomic_type")
 _ORIGINS = ("DW_AT_abstract_origin", "DW_AT_specification")
 
 
 class InexpressibleError(Exception):
-    """The message names a type that a prototype cannot declare."""
+    """A type cannot be declared in a prototype. The message is a noun phrase, such as "a vector"."""
 
 
 def children(parent: Any) -> Iterator[Any]:
-    """Unlike iter_children, this only moves forwards, so a damaged sibling link cannot make it loop."""
+    """The direct children of an entry.
+
+    Unlike pyelftools' iter_children, this only moves forwards, so a damaged sibling link cannot make it loop.
+    """
     offset, depth = parent.offset + parent.size, int(parent.has_children)
     while depth:
         entry = parent.cu.get_DIE_from_refaddr(offset)
@@ -29,13 +33,17 @@ def children(parent: Any) -> Iterator[Any]:
 
 
 def origins(entry: Any) -> list[Any]:
-    """The entry, then those that it is an instance or the definition of."""
+    """The entry, followed by the chain of entries from which it inherits attributes.
+
+    An out-of-line copy of an inline function refers to its abstract instance, and a method's definition
+    refers to its declaration. The last in the list is the original declaration.
+    """
     link = next((name for name in _ORIGINS if name in entry.attributes), None)
     return [entry, *origins(entry.get_DIE_from_attribute(link))] if link else [entry]
 
 
 def type_entry(owner: Any) -> Any:
-    """None for void. A stub for a type in a type unit leads on to that type."""
+    """The entry of the type of `owner`, or None for void. A stub for a type in a type unit is followed."""
     if "DW_AT_type" not in owner.attributes:
         return None
     entry = _follow(owner, "DW_AT_type")
@@ -64,11 +72,12 @@ def is_from_clang(entry: Any) -> bool:
 
 
 def plain_name(entry: Any) -> bytes:
-    """Without template arguments; empty if there is none."""
+    """The entry's name without template arguments. It is empty if the entry has no name."""
     name = entry.attributes.get("DW_AT_name")
     return bytes(name.value.partition(b"<")[0]) if name else b""
 
 
 def number(entry: Any, attribute: str, default: int = 0) -> int:
+    """The value of an integer attribute, or `default` if it is absent or is not an integer."""
     found = entry.attributes.get(attribute)
     return found.value if found and isinstance(found.value, int) else default

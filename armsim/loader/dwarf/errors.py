@@ -23,7 +23,7 @@ class DebugInfoError(Exception):
 
 @contextmanager
 def naming_damage() -> Iterator[None]:
-    """Turns the errors that damaged DWARF causes into DebugInfoError."""
+    """Turns the exceptions that damaged DWARF causes inside the `with` block into DebugInfoError."""
     try:
         yield
     except ArmsimError as error:

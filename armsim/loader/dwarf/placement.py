@@ -1,8 +1,9 @@
 """Chooses among the prototypes that a function's DWARF types allow.
 
 No compiler records that a struct is packed, and GCC omits `pcs` and some `aligned` attributes, yet they all
-move arguments. So each possibility is placed, and held against where DWARF says that the parameters are on
-entry, and then against the registers that the code uses.
+move arguments. So the arguments of each candidate prototype are placed. A candidate is dropped if it
+contradicts where DWARF says that the parameters are on entry, or the registers that the code uses. The most
+ordinary of those that remain is chosen.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -23,11 +24,13 @@ from armsim.loader.dwarf.register_use import Register, RegisterUse
 
 _MAX_DOUBTFUL_STRUCTS = 6
 _CLANG_PCS = {0xC3: "aapcs", 0xC4: "aapcs-vfp"}
-_PLACED_AS_USUAL = {0, 1, 0xC9, 0xCA, *_CLANG_PCS}  # 0xc9 and 0xca are preserve_most and preserve_all
+# The values of DW_AT_calling_convention that leave arguments where the AAPCS puts them. 0xc9 and 0xca are
+# clang's preserve_most and preserve_all.
+_PLACED_AS_USUAL = {0, 1, 0xC9, 0xCA, *_CLANG_PCS}
 _CALL_FRAME_CFA = [0x9C]
 _ENTRY_VALUE = (0xA3, 0xF3)  # DW_OP_entry_value and its GNU forerunner: a length follows, then an expression.
 _FIRST_REGISTER_OPERATION = 0x50  # DW_OP_reg0
-_FIRST_V, _FIRST_S, _FIRST_D = 64, 64, 256  # DWARF's register numbers
+_FIRST_V, _FIRST_S, _FIRST_D = 64, 64, 256  # DWARF's numbers for v0, s0 and d0.
 
 
 class _Candidate(NamedTuple):
@@ -37,7 +40,10 @@ class _Candidate(NamedTuple):
 
 
 class _KnownLocation(NamedTuple):
-    """On entry, byte `start` of a parameter is in this register, or at this offset from sp."""
+    """DWARF's word that byte `start` of a parameter is in a register, or at an offset from sp.
+
+    `parameter` is an index, and `bank` and `number` are as in a Piece.
+    """
 
     parameter: int
     start: int
@@ -50,7 +56,11 @@ class _KnownLocation(NamedTuple):
 def choose_prototype(
     function: Any, entry: int, platform: Platform, register_use: Callable[[], RegisterUse]
 ) -> str | None:
-    """None if DWARF lists no parameters, whatever the function takes."""
+    """The C prototype of the function whose code starts at the DWARF address `entry`.
+
+    It is None if DWARF lists no parameters whatever the function takes, as for assembly. Raises
+    DebugInfoError if no prototype agrees with DWARF's own account of where the arguments are.
+    """
     plain = render_prototype(function)
     if plain is None:
         return None
@@ -83,6 +93,7 @@ def choose_prototype(
 
 
 def _conventions(function: Any, plain: Rendered, platform: Platform) -> list[str | None]:
+    """The `pcs` attributes that the function may have, likeliest first. None stands for no attribute."""
     stated = max(number(each, "DW_AT_calling_convention") for each in origins(function))
     if stated not in _PLACED_AS_USUAL:
         raise DebugInfoError(f"It does not follow the AAPCS: its DW_AT_calling_convention is {stated:#x}.")
@@ -102,7 +113,7 @@ def _with_pcs(text: str, pcs: str | None) -> str:
 def _candidates(
     function: Any, plain: Rendered, conventions: Sequence[str | None], platform: Platform
 ) -> Iterator[_Candidate]:
-    """The plainest comes first."""
+    """Each combination of a convention and a set of realigned structs, with the most ordinary first."""
     doubtful = plain.doubtful
     counts: Sequence[int] = range(len(doubtful) + 1)
     if len(doubtful) > _MAX_DOUBTFUL_STRUCTS:  # The subsets are too many to try, so try the likely ones.
@@ -121,7 +132,7 @@ def _candidates(
 
 def _agrees(placement: Placement, known: _KnownLocation) -> bool:
     location = placement.arguments[known.parameter]
-    if location.indirect:  # DWARF describes the copy, wherever that is
+    if location.indirect:  # DWARF describes the caller's copy, wherever that is, and not the pointer to it.
         return True
     for bank, place, start, stop in location.pieces:
         if start <= known.start < stop:
@@ -130,7 +141,11 @@ def _agrees(placement: Placement, known: _KnownLocation) -> bool:
 
 
 def _suits(placement: Placement, use: RegisterUse, platform: Platform) -> bool:
-    """Code reads no argument that was not passed, and its result has to come from somewhere."""
+    """Whether the code could have been compiled for this placement.
+
+    It must read no register or stack slot in which nothing is passed, and the register that holds the result
+    must be either written or passed in.
+    """
     is_32_bit = platform.pointer_bytes == 4
 
     def registers(pieces: Sequence[Piece], per_register: int) -> set[tuple[str, int]]:
@@ -146,6 +161,7 @@ def _suits(placement: Placement, use: RegisterUse, platform: Platform) -> bool:
 
 
 def _known_locations(function: Any, entry: int, platform: Platform) -> Iterator[_KnownLocation]:
+    """The locations of the parameters, where DWARF gives them as plain registers or stack slots."""
     parser = DWARFExprParser(function.cu.structs)
     frame_base = function.attributes.get("DW_AT_frame_base")
     counts_from_entry = frame_base is not None and frame_base.value == _CALL_FRAME_CFA
@@ -207,7 +223,7 @@ def _location_at(parameter: Any, entry: int) -> tuple[list[int], bool]:
 
 
 def _argument_register(register: int, platform: Platform) -> tuple[str, int] | None:
-    """As the bank and number of a Piece."""
+    """A DWARF register number as the bank and number of a Piece, or None if it carries no arguments."""
     if platform.pointer_bytes == 8:
         banks = [("x", 0, 8, 1), ("v", _FIRST_V, 8, 1)]
     else:

@@ -29,31 +29,37 @@ _INTEGERS_32 = _INTEGERS | {8: "long long"}
 _FLOATS = {2: "_Float16", 4: "float", 8: "double"}
 _POINTERS = ("DW_TAG_pointer_type", "DW_TAG_reference_type", "DW_TAG_rvalue_reference_type")
 _RECORDS = {"DW_TAG_structure_type": "struct", "DW_TAG_class_type": "struct", "DW_TAG_union_type": "union"}
-_PACKINGS = (1, 2, 4, 8)  # the limits that `packed` and `#pragma pack` put on alignment
+_PACKINGS = (1, 2, 4, 8)  # The limits that `packed` and `#pragma pack` can put on a member's alignment.
 _PLUS_UCONST = 0x23
 
 
 class _Type(NamedTuple):
+    """A type as C text, with what is needed to check the layout of a struct that contains it."""
+
     text: str
     size: int
     align: int
-    bounds: str = ""  # what follows the name
-    names: frozenset[str] = frozenset()  # of a struct's members
+    bounds: str = ""  # The array bounds, which follow the name in a declaration.
+    names: frozenset[str] = frozenset()  # The names of a struct's members.
     has_floats: bool = False
-    may_hide_align: bool = False  # GCC omits `aligned` from a struct that is as large as a register pair
+    # The type may be more aligned than `align` says. GCC leaves an `aligned` attribute out of DWARF when a
+    # struct is aligned to its own size of two registers.
+    may_hide_align: bool = False
 
     def declare(self, name: str) -> str:
         return f"{self.text}{'' if self.text.endswith('*') else ' '}{name}{self.bounds}"
 
 
 class _Member(NamedTuple):
-    name: str  # empty for a base class
+    name: str  # It is empty for a base class.
     type: _Type
     offset: int
-    stated_align: int  # 0 if DWARF gives none
+    stated_align: int  # It is 0 if DWARF states no alignment.
 
 
 class Rendered(NamedTuple):
+    """A prototype as C text, and the facts that tell whether its arguments could be placed another way."""
+
     text: str
     passes_structs: bool
     passes_floats: bool
@@ -65,8 +71,13 @@ _VOID = _Type("void", 0, 1)
 
 
 def render_prototype(function: Any, realigned: Container[int] = ()) -> Rendered | None:
-    """The structs in `realigned` get their less usual alignment. None if parameters are not described."""
-    if "DW_AT_abstract_origin" in function.attributes:  # which has every parameter, in order
+    """Writes the C prototype of a function, preceded by the definitions of the structs that it uses.
+
+    `realigned` picks from `Rendered.doubtful` the structs to declare as packed or over-aligned. The result is
+    None if DWARF does not describe the parameters. Raises DebugInfoError if C cannot declare one of them.
+    """
+    # Only the abstract instance has every parameter, in order.
+    if "DW_AT_abstract_origin" in function.attributes:
         return render_prototype(function.get_DIE_from_attribute("DW_AT_abstract_origin"), realigned)
     declared = origins(function)[-1]
     tags = [child.tag for child in children(function)]
@@ -87,7 +98,8 @@ def render_prototype(function: Any, realigned: Container[int] = ()) -> Rendered 
             f"It takes or returns {error}, which armsim does not read from debug information."
         ) from None
     records = [each for each in map(underlying, parameters) if each and each.tag in _RECORDS]
-    names = [_name(each) for each in parameters]  # those of a parameter pack are all the same
+    # The members of a C++ parameter pack all have the same name.
+    names = [_name(each) for each in parameters]
     listed = [
         types[at].declare(name if name and names.count(name) == 1 else f"arg{at}")
         for at, name in enumerate(names)
@@ -102,11 +114,14 @@ def render_prototype(function: Any, realigned: Container[int] = ()) -> Rendered 
 
 
 class _Writer:
+    """Turns DWARF types into C text, and collects in `declarations` the struct definitions that they need."""
+
     def __init__(self, realigned: Container[int]) -> None:
         self.declarations: list[str] = []
         self.doubtful: set[int] = set()
         self._realigned = realigned
-        self._records: dict[tuple[Any, int], _Type | str] = {}  # or why it cannot be declared
+        # Each struct's type, or the reason that it cannot be declared.
+        self._records: dict[tuple[Any, int], _Type | str] = {}
         self._tags: set[str] = set()
 
     def type_of(self, owner: Any, *, pointed_to: bool = False) -> _Type:
@@ -152,8 +167,10 @@ class _Writer:
         return element._replace(size=element.size * total, bounds=bounds + element.bounds)
 
     def _record(self, entry: Any, name: str) -> _Type:
-        key = entry.stream, entry.offset  # type units have a section of their own
+        # An offset alone is not unique, since type units have a section of their own.
+        key = entry.stream, entry.offset
         if key not in self._records:
+            # This stands while the members are read, so that a pointer back to the struct becomes `void *`.
             self._records[key] = f"{name or 'a struct'}, which holds itself"
             try:
                 self._records[key] = self._declare_record(entry, name)
@@ -182,7 +199,12 @@ class _Writer:
         return members
 
     def _declare_record(self, entry: Any, name: str) -> _Type:
-        """Only if C lays the members out as DWARF does, either naturally or packed."""
+        """Adds the definition of a struct, class or union, and returns its type.
+
+        DWARF gives the members' offsets but not the attributes that led to them. So the natural alignments
+        are tried, and then each degree of packing, and the first that reproduces the offsets and the size is
+        used. Raises InexpressibleError if none does.
+        """
         keyword = _RECORDS[entry.tag]
         members = self._members(entry, name or keyword)
         if not members:
@@ -196,6 +218,8 @@ class _Writer:
             raise InexpressibleError(f"a type that C would lay out differently ({name or keyword})")
         tag = name if name and name not in self._tags else f"{name or keyword}_{len(self._tags)}"
         self._tags.add(tag)
+        # A struct starts in an even register only if it is aligned to a pair of registers. So it is doubtful
+        # when alignments on both sides of that limit give the same layout.
         aligns, pair = fitting[0], 2 * entry.cu["address_size"]
         if max(aligns) >= pair and (looser := [each for each in fitting if max(each) < pair]):
             self.doubtful.add(entry.offset)
@@ -222,6 +246,7 @@ class _Writer:
 
 
 def _fits(record: Any, members: Sequence[_Member], aligns: Sequence[int]) -> bool:
+    """Whether members with these alignments would have the offsets and the total size that DWARF gives."""
     end = 0
     for member, align in zip(members, aligns, strict=True):
         if member.offset != (0 if record.tag == "DW_TAG_union_type" else round_up(end, align)):
@@ -231,7 +256,7 @@ def _fits(record: Any, members: Sequence[_Member], aligns: Sequence[int]) -> boo
 
 
 def _offset(member: Any) -> int:
-    """DWARF 2 gives it as an expression: one operator and a ULEB128 number."""
+    """A member's offset in bytes. DWARF 2 gives it as an expression: one operator and a ULEB128 number."""
     location = member.attributes.get("DW_AT_data_member_location")
     if location and isinstance(location.value, list) and location.value[0] == _PLUS_UCONST:
         return sum((byte & 0x7F) << 7 * at for at, byte in enumerate(location.value[1:]))
@@ -252,7 +277,11 @@ def _is_empty(record: Any) -> bool:
 
 
 def _has_non_trivial_part(record: Any) -> bool:
-    """An empty base is left out of the declaration, so it cannot pass this on by itself as a member does."""
+    """Whether the class or one of its empty bases is non-trivial.
+
+    Members and other bases appear in the declaration, and carry their own mark. An empty base is left out of
+    it, so its mark has to go on the derived class.
+    """
     return is_non_trivial(record) or any(
         _has_non_trivial_part(base) for base in _bases(record) if _is_empty(base)
     )

@@ -20,7 +20,7 @@ _ARGUMENT = {
     Architecture.A64: re.compile(r"(x|v)([0-7])"),
     Architecture.A32: re.compile(r"(r(?=[0-3])|d)([0-7])"),
 }
-_INSERTS = ("bf", "movt", "movk")  # these keep bits of their destination, which may be undefined
+_INSERTS = ("bf", "movt", "movk")  # These keep some bits of their destination.
 _STACK_LOAD = re.compile(r"\[(\w+)(?:, #(\w+))?\]$")
 _STACK_ADDRESS = re.compile(r"(add|sub|mov)(?:w|\.w)? (\w+)(?:, ([a-z]\w+))?(?:, #(\w+))?")
 _COPY = re.compile(r"mov [rx]([0-7]), [rx]([0-7])")
@@ -48,7 +48,7 @@ class _StackReads:
 
     def __init__(self) -> None:
         self.offsets: set[int] = set()
-        self._known = {"sp": 0}  # each register's distance from the sp of entry
+        self._known = {"sp": 0}  # Each register's distance from the value of sp on entry.
 
     def follow(self, instruction: Instruction) -> None:
         mnemonic, operands, before = instruction.mnemonic, instruction.operands, dict(self._known)
@@ -99,7 +99,7 @@ def _read_first(instructions: Mapping[int, Instruction | None], architecture: Ar
             continue
         is_call = instruction.branch in (Branch.CALL, Branch.INDIRECT_CALL)
         after = everything if is_call else overwritten[at] | _arguments(instruction.writes, architecture)
-        successors = [] if instruction.branch in _NO_FALL_THROUGH else [following.get(at)]
+        successors = [] if instruction.branch in _NO_FALL_THROUGH else [following.get(at, -1)]
         if instruction.branch in (Branch.JUMP, Branch.CONDITIONAL) and instruction.target:
             successors.append(at + instruction.target)
         for each in successors:
@@ -166,6 +166,7 @@ def _stack_read(instructions: Iterable[Instruction | None]) -> set[int]:
 def _instructions(
     runs: Sequence[CodeRun], architecture: Architecture
 ) -> Iterator[tuple[int, Instruction | None]]:
+    """Each instruction with its offset, counting code only. One that cannot be decoded is None."""
     start = 0
     for code, thumb in runs:
         at = 0

@@ -1,4 +1,4 @@
-"""Hands the debug sections of a file to pyelftools: expanded, relocated, and joined to their .dwo files."""
+"""Hands a file's DWARF sections to pyelftools, and finds the .dwo files of code built with -gsplit-dwarf."""
 
 import io
 import os
@@ -26,7 +26,11 @@ def open_dwarf(file: ObjectFile) -> Any:
 
 
 def split_unit(file: ObjectFile, skeleton: Any) -> Any:
-    """The unit that holds the entries of this one: itself, or the one in its .dwo file."""
+    """The unit that holds the entries for `skeleton`: the one in its .dwo file, or else itself.
+
+    With split DWARF, the main file keeps only a skeleton of each unit, which names the .dwo file. That is
+    looked for where it was built and then beside the input, and must have the same id as the skeleton.
+    """
     attributes = skeleton.get_top_DIE().attributes
     name = attributes.get("DW_AT_dwo_name") or attributes.get("DW_AT_GNU_dwo_name")
     if name is None:
@@ -54,10 +58,11 @@ def _split_id(unit: Any) -> int:
 
 
 def _open_split(file: ObjectFile, skeleton: Any) -> Any:
+    """Opens the unit in a .dwo file, lending it the tables that stay in the skeleton's file."""
     own, outer = skeleton.get_top_DIE().attributes, skeleton.dwarfinfo
     sections = file.dwarf_sections(split=True)
     sections["addr"] = outer.debug_addr_sec.stream.getvalue()
-    if skeleton["version"] >= 5:  # each table starts after its section's header
+    if skeleton["version"] >= 5:  # Each table starts after its section's header.
         wide = skeleton.structs.dwarf_format == 64
         bases = {"str_offsets": 8 + 8 * wide, "rnglists": 12 + 8 * wide, "loclists": 12 + 8 * wide}
         bases["addr"] = own["DW_AT_addr_base"].value
@@ -68,7 +73,7 @@ def _open_split(file: ObjectFile, skeleton: Any) -> Any:
         if outer.debug_ranges_sec:
             start = own["DW_AT_GNU_ranges_base"].value if "DW_AT_GNU_ranges_base" in own else 0
             sections["ranges"] = outer.debug_ranges_sec.stream.getvalue()[start:]
-        sections.pop("loc", None)  # a GNU format of its own
+        sections.pop("loc", None)  # Its location lists are in a GNU format that pyelftools cannot read.
     dwarf = _dwarf_info(file, sections)
     units = [unit for unit in dwarf.iter_CUs() if unit.header.get("unit_type") != "DW_UT_split_type"]
     unit = units[0]

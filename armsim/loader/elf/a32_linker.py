@@ -7,14 +7,15 @@ from armsim.loader.a32_patching import A32Relocation
 from armsim.loader.a64_patching import Base, RelocationTarget
 from armsim.loader.elf import constants as elf
 from armsim.loader.elf.a32_relocations import MARKERS, RELOCATIONS, THUMB_CALL
-from armsim.loader.elf.layout import Layout
+from armsim.loader.elf.layout import LinkLayout
 from armsim.loader.elf.reader import ElfFile, Section, Symbol
 
 _NOPS = {("arm", 4): 0xE320F000, ("thumb", 4): 0x8000F3AF, ("thumb", 2): 0xBF00}
 _ARM_BL, _ARM_BLX, _THUMB_BL_BIT = 0xEB, 0xFA, 1 << 28
 
 
-def relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> None:
+def relocate_section(layout: LinkLayout, file: ElfFile, relocations: Section) -> None:
+    """Applies one section of relocations to the section of an object that they belong to."""
     start, size = layout.sections[file][relocations.info], file.sections[relocations.info].size
     block = layout.memory.holding(start, size)
     assert block is not None
@@ -37,7 +38,8 @@ def relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> Non
         try:
             if not row.branches_from:
                 word = row.encode(word, _value(layout, row, address, place) + addend)
-            elif address == 0 and symbol.binding == elf.STB_WEAK:  # the ABI's rule for an undefined one
+            # The ABI turns a branch to an undefined weak symbol into a nop.
+            elif address == 0 and symbol.binding == elf.STB_WEAK:
                 word = _NOPS[row.branches_from, row.field.size]
             else:
                 target = _with_state(layout, file, symbol, address, row.branches_from == "thumb")
@@ -51,8 +53,12 @@ def relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> Non
         block.write(place, word.to_bytes(row.field.size, "little"))
 
 
-def _value(layout: Layout, row: A32Relocation, address: int, place: int) -> int:
-    """Without the addend. The runtime's __tls_get_addr adds the two words of a GOT entry."""
+def _value(layout: LinkLayout, row: A32Relocation, address: int, place: int) -> int:
+    """The number that a relocation stores at `place`, before the addend is added.
+
+    The runtime's __tls_get_addr just adds the two words of a GOT entry, so the first word holds the thread
+    pointer where a real linker would put a module number.
+    """
     thread = layout.thread_pointer
     match row.target:
         case RelocationTarget.GOT:
@@ -71,8 +77,12 @@ def _value(layout: Layout, row: A32Relocation, address: int, place: int) -> int:
     )
 
 
-def _with_state(layout: Layout, file: ElfFile, symbol: Symbol, address: int, from_thumb: bool) -> int:
-    """The address with bit 0 set for Thumb code, though the symbol may not be typed as a function."""
+def _with_state(layout: LinkLayout, file: ElfFile, symbol: Symbol, address: int, from_thumb: bool) -> int:
+    """A branch's target with bit 0 set if it is Thumb code.
+
+    A function symbol already has that bit. For a plain label armsim takes the state from the mapping symbols,
+    and leaves a note if a real linker, which does not, would have got it wrong.
+    """
     found = layout.definition(file, symbol)
     if found is None or found.symbol.type in (elf.STT_FUNC, elf.STT_GNU_IFUNC):
         return address
@@ -87,10 +97,14 @@ def _with_state(layout: Layout, file: ElfFile, symbol: Symbol, address: int, fro
     return address | found.symbol.thumb
 
 
-def _branch(layout: Layout, row: A32Relocation, word: int, place: int, target: int, name: str) -> int:
-    """A call changes state by becoming blx. Any other branch needs a veneer, as does a distant target."""
+def _branch(layout: LinkLayout, row: A32Relocation, word: int, place: int, target: int, name: str) -> int:
+    """The branch instruction `word`, aimed at `target`.
+
+    A call can change between Arm and Thumb state by becoming blx. Any other branch that must change state
+    goes through a veneer, and so does one whose target is out of range.
+    """
     from_thumb = row.branches_from == "thumb"
-    ahead = 4 if from_thumb else 8  # pc, as an instruction reads it
+    ahead = 4 if from_thumb else 8  # An instruction reads pc as this far past itself.
     target += ahead
     if row is THUMB_CALL:
         word |= _THUMB_BL_BIT

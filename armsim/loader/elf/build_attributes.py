@@ -1,4 +1,4 @@
-"""What a file was built for, from its .ARM.attributes section.
+"""Reads what a 32-bit file was built for from its .ARM.attributes section.
 
 Tags and values are those of "Addenda to, and Errata in, the ABI for the Arm Architecture" (addenda32).
 """
@@ -17,7 +17,7 @@ _Tags: TypeAlias = dict[int, int | str]
 _FILE, _RAW_NAME, _CPU_NAME, _CPU_ARCH, _PROFILE, _FP_ARCH = 1, 4, 5, 6, 7, 10
 _NUMBER_MODEL, _ENUM_SIZE, _VFP_ARGS, _COMPATIBILITY = 23, 26, 28, 32
 _SMALLEST_ENUMS, _BASE_ARGS, _HARD_ARGS = 1, 0, 1
-_SOFT_FLAG, _HARD_FLAG = 0x200, 0x400  # in the header of a linked file
+_SOFT_FLAG, _HARD_FLAG = 0x200, 0x400  # These are in the ELF header's flags, in a linked file.
 _PROFILES: dict[object, str] = {ord("A"): "A", ord("M"): "M", ord("R"): "R"}
 _ARCHES: dict[object, str] = {
     **dict(enumerate(("v4", "v4T", "v5T", "v5TE", "v5TEJ", "v6", "v6KZ", "v6T2", "v6K", "v7"), 1)),
@@ -48,6 +48,11 @@ def read_attributes(file: ElfFile) -> StatedAttributes:
 
 
 def _passes_in_vfp(file: ElfFile, tags: _Tags) -> bool | None:
+    """Whether the file passes floats in VFP registers, or None if it does not say.
+
+    An absent Tag_ABI_VFP_args means core registers, but only in a file that states a floating-point number
+    model. Hand-written assembly states neither.
+    """
     if not tags:
         return {_HARD_FLAG: True, _SOFT_FLAG: False}.get(file.flags & (_HARD_FLAG | _SOFT_FLAG))
     arguments = tags.get(_VFP_ARGS, _BASE_ARGS if tags.get(_NUMBER_MODEL) else None)
@@ -67,7 +72,10 @@ def _read_tags(file: ElfFile) -> _Tags:
 
 
 def _parts(file: ElfFile, data: bytes, head: int) -> Iterator[tuple[bytes, bytes]]:
-    """Each is `head` bytes, its whole length and a body."""
+    """Splits data into subsections, and yields the first `head` bytes and the body of each.
+
+    A subsection is those bytes, then its whole length in 32 bits, then the body.
+    """
     while data:
         length = int.from_bytes(data[head : head + 4], "little")
         if not head + 4 <= length <= len(data):
@@ -77,6 +85,10 @@ def _parts(file: ElfFile, data: bytes, head: int) -> Iterator[tuple[bytes, bytes
 
 
 def _pairs(body: bytes) -> Iterator[tuple[int, int | str]]:
+    """The tags and values of a subsection.
+
+    A tag is a ULEB128 number, and decides if its value is a string.
+    """
     stream = io.BytesIO(body)
 
     def number() -> int:

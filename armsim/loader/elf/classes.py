@@ -16,11 +16,13 @@ REL32 = np.dtype([("offset", "<u4"), ("info", "<u4")])
 
 @dataclass(frozen=True)
 class ElfClass:
+    """The binary layout of each record in one class of ELF file, 32-bit or 64-bit."""
+
     architecture: Architecture
     header: struct.Struct
     section: struct.Struct
     program_header: struct.Struct
-    program_header_order: tuple[int, ...]  # where each field of a ProgramHeader is
+    program_header_order: tuple[int, ...]  # The index in `program_header` of each field of a ProgramHeader.
     tag: struct.Struct
     symbol: np.dtype[Any]
 

@@ -10,7 +10,10 @@ def has_addends(data: memoryview) -> bool:
 
 
 def decode(data: memoryview, address_bits: int) -> list[tuple[int, int, int, int]]:
-    """Offsets, types, symbols and addends. Raises ValueError if the data is cut short."""
+    """The offset, type, symbol index and addend of each relocation.
+
+    Raises ValueError if data is cut short.
+    """
     stream = iter(data)
     header = _leb128(stream)
     flag_bits, half = 3 if header & _NEW_ADDEND else 2, 1 << address_bits - 1

@@ -18,14 +18,20 @@ else:
 _SECTIONS = {"info", "types", "aranges", "abbrev", "str", "str_offsets", "line", "line_str", "addr"}
 _SECTIONS |= {"ranges", "rnglists", "loc", "loclists"}
 _MAX_SECTION_BYTES = 1 << 30
-_DECOMPRESSORS: dict[int, Any] = {1: zlib.decompressobj, 2: zstd.ZstdDecompressor}  # by ELFCOMPRESS_ number
+# The keys are the gABI's ELFCOMPRESS_* numbers.
+_DECOMPRESSORS: dict[int, Any] = {1: zlib.decompressobj, 2: zstd.ZstdDecompressor}
 _GNU_HEADER_BYTES = 12
 _ARM_ABS32 = 2
 _ABSOLUTE_SIZES = {kind: row.size for kind, row in RELOCATIONS.items() if row.name[:3] == "ABS"}
 
 
 def read_dwarf_sections(file: ElfFile, bases: Mapping[int, int], suffix: str) -> dict[str, bytes]:
-    """With -fdebug-types-section, each type has a section of its own. Those go after the main one."""
+    """The contents of each DWARF section whose name ends in `suffix`, by its short name such as "info".
+
+    `bases` gives an address to each section of a relocatable object, and is empty if nothing is to be
+    relocated. With -fdebug-types-section, each type has a section of its own. Those are appended to the main
+    section of the same name, which must stay first since other sections hold offsets into it.
+    """
     wanted = {f".{z}debug_{name}{suffix}": name for name in _SECTIONS for z in ("", "z")}
     parts: dict[str, list[bytes]] = {}
     for index, section in sorted(enumerate(file.sections), key=lambda each: each[1].flags & elf.SHF_GROUP):
@@ -35,6 +41,7 @@ def read_dwarf_sections(file: ElfFile, bases: Mapping[int, int], suffix: str) ->
 
 
 def _expanded(file: ElfFile, section: Section) -> bytes:
+    """A section's contents, decompressed if it is in the gABI's form or in GNU's older .zdebug form."""
     data = file.contents(section)
     if section.flags & elf.SHF_COMPRESSED:
         method, start = int.from_bytes(data[:4], "little"), 3 * file.architecture.pointer_bytes
@@ -45,7 +52,7 @@ def _expanded(file: ElfFile, section: Section) -> bytes:
     if method not in _DECOMPRESSORS:
         raise DebugInfoError(f"Its debug information is compressed by method {method}, not zlib or zstd.")
     parts, room, rest = [], _MAX_SECTION_BYTES, bytes(data[start:])
-    while rest and room:  # lld writes a large section as several zstd frames
+    while rest and room:  # lld writes a large section as several zstd frames.
         decompressor = _DECOMPRESSORS[method]()
         try:
             parts.append(decompressor.decompress(rest, room))
@@ -56,6 +63,7 @@ def _expanded(file: ElfFile, section: Section) -> bytes:
 
 
 def _relocated(file: ElfFile, index: int, contents: bytes, bases: Mapping[int, int]) -> bytes:
+    """`contents`, which are those of the section `index`, with their absolute relocations applied."""
     sections = [each for each in file.relocation_sections if each.info == index] if bases else []
     if not sections:
         return contents

@@ -11,19 +11,21 @@ from armsim.loader.a32_patching import far_jump, thumb_branch
 from armsim.loader.a64_patching import JUMP26
 from armsim.loader.elf import constants as elf
 from armsim.loader.elf.a64_relocations import RELOCATIONS
-from armsim.loader.elf.layout import Layout
+from armsim.loader.elf.layout import LinkLayout
 from armsim.loader.elf.packed import android_relocations, relr_offsets
 from armsim.loader.elf.reader import ElfFile, Symbol, Table
 
 
 class _Kind(Enum):
+    """What a dynamic relocation does. The two architectures number the same few actions differently."""
+
     NONE = auto()
     RELATIVE = auto()
     ADDRESS = auto()
-    SLOT = auto()  # an address to which the word already there is not added
+    SLOT = auto()  # Like ADDRESS, but the word that is already there is not an addend.
     COPY = auto()
     IRELATIVE = auto()
-    THREAD_BASE = auto()  # the 32-bit __tls_get_addr adds this to the offset that follows it
+    THREAD_BASE = auto()  # The first word of a pair that the 32-bit __tls_get_addr adds together.
     THREAD_OFFSET = auto()
     TLSDESC = auto()
 
@@ -57,6 +59,7 @@ _KINDS = {
 }
 
 # A statically linked C library's versions of these need system calls, and start-up code that has not run.
+# Their entries are overwritten with jumps to armsim's own versions.
 _REDIRECTED = (
     *("malloc", "free", "calloc", "realloc", "aligned_alloc", "posix_memalign", "memalign"),
     *("abort", "__assert_fail", "__stack_chk_fail", "__tls_get_addr"),
@@ -66,7 +69,13 @@ _THUMB_B = 0x9000F000
 
 
 class DynamicLinker:
-    def __init__(self, layout: Layout, file: ElfFile) -> None:
+    """Applies the dynamic relocations of one shared object or executable that LinkLayout has placed.
+
+    Call `relocate` for every file before `copy_data` for any, since the data that is copied may itself need
+    relocating. All symbols are bound at once, never lazily.
+    """
+
+    def __init__(self, layout: LinkLayout, file: ElfFile) -> None:
         self._layout = layout
         self._file = file
         self._bias = layout.biases[file]
@@ -91,7 +100,7 @@ class DynamicLinker:
             self._redirect_c_library()
 
     def copy_data(self) -> list[str]:
-        """Makes the copies that had to wait for every file to be relocated. Returns notes for the user."""
+        """Initialises thread-local storage and performs the COPY relocations. Returns notes for the user."""
         layout, file, notes = self._layout, self._file, []
         if file in layout.thread_blocks:
             address, header = layout.thread_blocks[file]
@@ -136,17 +145,22 @@ class DynamicLinker:
                     )
 
     def _rebase(self, offsets: Table, addends: Table | None) -> None:
-        """Stores the load bias plus each addend, or plus the word already there."""
+        """Applies RELATIVE relocations all at once, since a large library has very many.
+
+        Each stores the load bias plus its addend or, if `addends` is None, plus the word that is already
+        there.
+        """
         places, done, size = offsets.astype(np.int64) + self._bias, 0, self._layout.word_bytes
         for block in self._layout.blocks[self._file]:
             inside = (places >= block.address) & (places <= block.end - size)
             if inside.any():
                 data = block.filled_to(int(places[inside].max()) + size)
-                words = np.ndarray(len(data) - size + 1, f"<i{size}", data, strides=1)  # a word at every byte
+                # This view has a word starting at every byte, since a relocated word need not be aligned.
+                words = np.ndarray(len(data) - size + 1, f"<i{size}", data, strides=1)
                 at = places[inside] - block.address
                 words[at] = (words[at] if addends is None else addends[inside]) + self._bias
                 done += len(at)
-                del words  # the block cannot grow while it is viewed
+                del words  # A bytearray cannot grow while a view of it exists.
         if done != len(places):
             raise self._file.damaged("a relocation lies outside its segments")
 
@@ -161,6 +175,7 @@ class DynamicLinker:
         return self._bound[index]
 
     def _ifunc_name(self, resolver: int) -> str:
+        """The name of the indirect function that has this resolver. One that armsim supplies is preferred."""
         table = self._file.symbols
         aliases = table.select((table.types == elf.STT_GNU_IFUNC) & (table.rows["value"] == resolver))
         return min(
@@ -173,7 +188,7 @@ class DynamicLinker:
         table, done = self._file.symbols, set()
         for name in _REDIRECTED:
             for symbol in table.select(table.named(name) & table.is_defined & (table.types == elf.STT_FUNC)):
-                if symbol.value not in done:  # aligned_alloc and memalign may be one function
+                if symbol.value not in done:  # aligned_alloc and memalign may be one function.
                     done.add(symbol.value)
                     place, target = symbol.value + self._bias, self._layout.supplied.address(name)
                     jump = _arm_jump(place, target, symbol.thumb) if self._is_32_bit else _jump(place, target)
@@ -191,7 +206,7 @@ class DynamicLinker:
 
 def _arm_jump(place: int, target: int, thumb: bool) -> bytes:
     with suppress(ValueError):
-        if thumb:  # the function may be no longer than this
+        if thumb:  # The function may be only four bytes long, so try a single branch first.
             return thumb_branch(_THUMB_B, place, target)
     return far_jump(target, thumb)
 
@@ -199,7 +214,7 @@ def _arm_jump(place: int, target: int, thumb: bool) -> bytes:
 def _jump(place: int, target: int) -> bytes:
     try:
         words = [JUMP26.encode(_B, target - place)]
-    except ValueError:  # past a large .bss
+    except ValueError:  # The target is out of range, as it can be past a large .bss.
         pages = (target >> 12) - (place >> 12) << 12
         words = [
             RELOCATIONS[276].encode(_ADRP_X16, pages),

@@ -1,7 +1,7 @@
-"""Which symbols of a file are functions, and where each begins and ends.
+"""Decides which symbols of an ELF file are functions, and where each begins and ends.
 
-A *position* is one number for a place in a file. In a linked file it is the virtual address. In an object,
-where every section starts at 0, the section's index lies above the offset.
+In a linked file, a position (see loader/object_file.py) is the virtual address. In a relocatable object every
+section starts at 0, so a position is the section's index, shifted by SECTION_SHIFT, plus the offset.
 """
 
 from collections.abc import Iterator
@@ -19,7 +19,12 @@ _MAX_POSITION = 1 << 62
 
 
 class ElfFunctionIndex:
-    """The functions of one file. Masks and indexes here are over `file.symbols`."""
+    """The FunctionIndex of an ELF file.
+
+    A function is a symbol in a code section that is either typed as a function, or is a global label that
+    does not lie inside one, since hand-written assembly often omits `.type`. If it also omits `.size`, the
+    function ends where the next one starts. Each array here has one element for each row of `file.symbols`.
+    """
 
     def __init__(self, file: ElfFile, owner: ObjectFile) -> None:
         self.file = file
@@ -36,9 +41,11 @@ class ElfFunctionIndex:
         )
         starts = np.array([-1, *(start for start, _ in self._code_sections)])
         ends = np.array([-1, *(start + section.size for start, section in self._code_sections)])
+        # For each symbol, this is the end of the last code section that starts at or before it.
         self._limits = ends[starts.searchsorted(self._positions, "right") - 1]
         self._placed = table.is_defined & (table.rows["shndx"] != elf.SHN_ABS)
         self._in_code = self._placed & (self._positions < self._limits)
+        # Mapping symbols, the assembler's local labels and nameless symbols never name a function.
         self._marker = table.starting_with(b"$") | table.starting_with(b".L") | table.starting_with(b"\0")
         self._label = self._in_code & (table.types == elf.STT_NOTYPE) & ~self._marker
         typed = self._in_code & (table.types == elf.STT_FUNC)
@@ -59,7 +66,7 @@ class ElfFunctionIndex:
         return (name for at in offsets if fragment in (name := string_at(self._table.strings, at)))
 
     def named(self, name: str) -> list[tuple[Binding, FunctionSymbol]]:
-        """Functions and labels of this name, each with its rank: strong 0, weak 1, local 2."""
+        """The functions and code labels that have exactly this name."""
         chosen = np.flatnonzero(self._table.named(name) & (self._function | self._label)).tolist()
         bindings = {elf.STB_GLOBAL: Binding.STRONG, elf.STB_LOCAL: Binding.LOCAL}
         return [
@@ -76,7 +83,7 @@ class ElfFunctionIndex:
         return found
 
     def _starting_at(self, position: int, limit: int) -> FunctionSymbol:
-        """The function that starts here; if no symbol does, one named by its address."""
+        """The function that starts at a position. If no symbol does, one is made that ends by `limit`."""
         if len(chosen := np.flatnonzero(self._function & (self._positions == position))):
             return self._symbol(self._best(chosen))
         end = min(limit, int(self._starts[self._starts.searchsorted(position, "right")]))
@@ -135,9 +142,10 @@ class ElfFunctionIndex:
         ]
 
     def _is_thumb(self, position: int) -> bool:
-        """The state of the last symbol of this section that has one.
+        """Whether the code at a position is Thumb, going by the last symbol before it in its section.
 
-        Stripping removes the mapping symbols, and a function then says nothing of the code past its end.
+        Mapping symbols (`$a`, `$t`) tell for certain. A stripped file has none, and then a function symbol is
+        trusted only as far as its own end.
         """
         if self.file.architecture is Architecture.A64:
             return False
@@ -161,12 +169,14 @@ class ElfFunctionIndex:
 
     @cached_property
     def _outermost(self) -> tuple[Table, Table]:
+        """The sorted positions, and the symbol indexes, of the functions that lie inside no other."""
         indexes = np.flatnonzero(self._function & ~self._inner)
         indexes = indexes[np.lexsort((self._ends[indexes], self._positions[indexes]))]
         return self._positions[indexes], indexes
 
     @cached_property
     def _mapping(self) -> tuple[Table, Table, Table]:
+        """The sorted positions of the mapping symbols, and whether each starts data or Thumb code."""
         data = self._table.starting_with(b"$d")
         code = np.any([self._table.starting_with(name) for name in (b"$x", b"$a", b"$t")], axis=0)
         indexes = np.flatnonzero(self._in_code & (data | code))
@@ -174,7 +184,7 @@ class ElfFunctionIndex:
         return self._positions[indexes], data[indexes], self._table.is_thumb[indexes]
 
     def _best(self, aliases: Table) -> int:
-        """Of several names for one place, the one that a user would know."""
+        """Of several symbols for one place, the one that a user would know: global, with fewest underscores."""
 
         def obscurity(index: int) -> tuple[bool, int]:
             symbol = self._table[index]

@@ -9,11 +9,13 @@ from armsim.loader.elf.reader import ElfFile, ProgramHeader, Section, Symbol
 from armsim.loader.elf.resolution import Definition, Resolution
 from armsim.loader.elf.veneers import Veneers
 from armsim.loader.image import PAGE
-from armsim.loader.memory import Block, Memory, align_up
+from armsim.loader.memory import ImageMemory, SegmentDraft, align_up
 from armsim.loader.supplied import Supplied
 
-_KEPT_ADDRESS_BITS = 1 << 16  # so that a library falls in the cache sets that it would on hardware
+# A library is moved by a multiple of this, so that it falls in the same cache sets as on hardware.
+_KEPT_ADDRESS_BITS = 1 << 16
 _THREAD_CONTROL_WORDS = 2
+# The objects' sections are gathered into one block for each combination of permissions.
 _GROUPS = {
     elf.SHF_EXECINSTR: ".text",
     elf.SHF_EXECINSTR | elf.SHF_WRITE: "writable code",
@@ -22,16 +24,23 @@ _GROUPS = {
 }
 
 
-class Layout:
-    """In order: linked files, what armsim supplies, the objects' sections, thread storage and the GOT."""
+class LinkLayout:
+    """The guest address of everything in a link, and the memory that holds it until it is relocated.
+
+    The constructor places, in order: the linked files, what armsim supplies, the objects' sections,
+    thread-local storage and the global offset table (GOT). The GOT is last because it grows while relocations
+    are applied. The linkers then ask `resolve` for addresses, and patch `memory`.
+    """
 
     def __init__(self, resolution: Resolution, architecture: Architecture) -> None:
         self.resolution = resolution
         self.word_bytes = architecture.pointer_bytes
         self.notes: list[str] = []
-        self.memory = Memory()
+        self.memory = ImageMemory()
+        # For each linked file: what was added to its addresses, and the blocks that hold its segments.
         self.biases: dict[ElfFile, int] = {}
-        self.blocks: dict[ElfFile, list[Block]] = {}
+        self.blocks: dict[ElfFile, list[SegmentDraft]] = {}
+        # For each object, the address of each loaded section by its index.
         self.sections: dict[ElfFile, dict[int, int]] = {file: {} for file in resolution.objects}
         self.thread_blocks: dict[ElfFile, tuple[int, ProgramHeader]] = {}
         self._commons: dict[str, int] = {}
@@ -45,6 +54,7 @@ class Layout:
             self._place_sections(block, elf.SHF_WRITE | elf.SHF_EXECINSTR | elf.SHF_TLS, flags)
             if name == ".text":
                 self.veneers = Veneers(self.memory, resolution.objects)
+        # Common symbols go at the end of the last block, which is .data. Their value is their alignment.
         for name, (_, symbol) in resolution.defined.items():
             if symbol.shndx == elf.SHN_COMMON:
                 self._commons[name] = block.grow(symbol.size, symbol.value)
@@ -69,10 +79,12 @@ class Layout:
         return self.supplied.address(symbol.name)
 
     def address(self, definition: Definition) -> int:
-        """With bit 0 set for a Thumb function."""
+        """The guest address of a definition, with bit 0 set for a Thumb function."""
         file, symbol = definition
         value = symbol.value | (symbol.thumb and symbol.type == elf.STT_FUNC)
-        if symbol.type == elf.STT_GNU_IFUNC:  # its resolver would ask the C library about the processor
+        # An indirect function's resolver would ask the C library about the processor, and that library has
+        # not been started. So armsim's own routine of that name, or a stub, stands in.
+        if symbol.type == elf.STT_GNU_IFUNC:
             return self.supplied.address(symbol.name)
         if symbol.shndx == elf.SHN_ABS:
             return value
@@ -89,6 +101,7 @@ class Layout:
         return self.thread_blocks[file][0]
 
     def got_entry(self, *words: int) -> int:
+        """The address of a GOT entry that holds these words. It is made on first use."""
         if words not in self._got_entries:
             self._got_entries[words] = self.got.grow(self.word_bytes * len(words), self.word_bytes)
             self.got.write(self._got_entries[words], self.pack_words(*words))
@@ -107,17 +120,22 @@ class Layout:
         self.biases[file], first = bias, len(blocks)
         for load in file.loads:
             address, data = load.address + bias, file.read(load.offset, load.file_size, "a segment")
-            if blocks and address // PAGE * PAGE < blocks[-1].end:  # segments that share a page become one
+            # Segments that share a page become one block, with the permissions of both.
+            if blocks and address // PAGE * PAGE < blocks[-1].end:
                 blocks[-1].size = max(blocks[-1].end, address + load.size) - blocks[-1].address
                 blocks[-1].write(address, data)
             else:
-                blocks.append(Block(Path(file.origin).name, address, load.size, data))
+                blocks.append(SegmentDraft(Path(file.origin).name, address, load.size, data))
             blocks[-1].writable |= bool(load.flags & elf.PF_W)
             blocks[-1].executable |= bool(load.flags & elf.PF_X)
         self.blocks[file] = blocks[first:]
         self.memory.check_limit()
 
-    def _place_sections(self, block: Block, mask: int, flags: int) -> None:
+    def _place_sections(self, block: SegmentDraft, mask: int, flags: int) -> None:
+        """Appends to `block` every section whose flags, under `mask`, equal `flags`.
+
+        Zero-filled ones go last.
+        """
         chosen = [
             (file, index, section)
             for file in self.resolution.objects
@@ -130,7 +148,11 @@ class Layout:
             block.write(self.sections[file][index], file.contents(section))
 
     def _place_thread_storage(self) -> int:
-        """The executable's block comes first, where its code expects it. glibc's own data lies below."""
+        """Places the thread-local blocks, and returns the thread pointer.
+
+        The executable's block comes straight after the thread control block, where its code expects it. A
+        page is left below the thread pointer, where glibc keeps its own data about the thread.
+        """
         block = self.thread_storage = self.memory.add("thread storage", writable=True)
         block.grow(PAGE, 1)
         thread_pointer = block.grow(_THREAD_CONTROL_WORDS * self.word_bytes, PAGE)
@@ -144,6 +166,6 @@ class Layout:
 
 
 def _is_loaded(file: ElfFile, section: Section) -> bool:
-    """Nothing unwinds the stack, so its tables are left out."""
+    """Whether a section needs memory. Nothing unwinds the stack, so the unwind tables are left out."""
     unwinds = section.type == elf.SHT_ARM_EXIDX or file.section_name(section) == ".eh_frame"
     return bool(section.flags & elf.SHF_ALLOC) and not unwinds

@@ -1,4 +1,9 @@
-"""Links files into an image."""
+"""Links ELF files into an Image, and relocates AArch64 objects.
+
+A link has three steps. Resolution decides which file defines each name, LinkLayout gives everything an
+address, and then the relocations are applied: here for AArch64 objects, in `a32_linker` for 32-bit objects,
+and in `dynamic` for shared objects and executables.
+"""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,7 +17,7 @@ from armsim.loader.elf import constants as elf
 from armsim.loader.elf.a64_relocations import MARKERS, RELOCATIONS
 from armsim.loader.elf.dynamic import DynamicLinker
 from armsim.loader.elf.functions import SECTION_SHIFT
-from armsim.loader.elf.layout import Layout
+from armsim.loader.elf.layout import LinkLayout
 from armsim.loader.elf.object import ElfObject
 from armsim.loader.elf.reader import ElfFile, Section
 from armsim.loader.elf.resolution import Resolution
@@ -44,7 +49,7 @@ def link(files: Sequence[ObjectFile], find_member: MemberFinder | None, attribut
     architecture = common_architecture(objects[file] for file in everything)
     # This raises an error if the members that were pulled from an archive disagree on the float ABI.
     common_attributes(objects[file] for file in everything)
-    layout = Layout(resolution, architecture)
+    layout = LinkLayout(resolution, architecture)
     relocate = _relocate_section if architecture is Architecture.A64 else a32_linker.relocate_section
     for file in resolution.objects:
         for section in file.relocation_sections:
@@ -69,7 +74,7 @@ def link(files: Sequence[ObjectFile], find_member: MemberFinder | None, attribut
     return Image(segments, imports, layout.thread_pointer, notes, regions, public, architecture, attributes)
 
 
-def _relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> None:
+def _relocate_section(layout: LinkLayout, file: ElfFile, relocations: Section) -> None:
     start, size = layout.sections[file][relocations.info], file.sections[relocations.info].size
     block = layout.memory.holding(start, size)
     assert block is not None
@@ -85,7 +90,7 @@ def _relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> No
         if index not in bound:
             bound[index] = layout.resolve(file, file.symbols[index])
         if bound[index] == 0 and relocation.field is Field.BRANCH26:
-            block.write(place, _NOP)  # the ABI's rule for a call to an undefined weak symbol
+            block.write(place, _NOP)  # The ABI turns a call to an undefined weak symbol into a nop.
             continue
         value = _value(layout, relocation, bound[index] + addend, place)
         try:
@@ -99,7 +104,8 @@ def _relocate_section(layout: Layout, file: ElfFile, relocations: Section) -> No
             ) from None
 
 
-def _value(layout: Layout, relocation: A64Relocation, address: int, place: int) -> int:
+def _value(layout: LinkLayout, relocation: A64Relocation, address: int, place: int) -> int:
+    """The number that a relocation stores at `place`, given the address of its symbol plus the addend."""
     thread_offset = address - layout.thread_pointer
     match relocation.target:
         case RelocationTarget.GOT:
@@ -110,7 +116,7 @@ def _value(layout: Layout, relocation: A64Relocation, address: int, place: int) 
             address = layout.got_entry(layout.supplied.address("armsim_tlsdesc"), thread_offset)
         case RelocationTarget.TLSGD:
             address = layout.got_entry(0, thread_offset)
-    address = (address + (1 << 63)) % (1 << 64) - (1 << 63)  # an absolute symbol may be negative
+    address = (address + (1 << 63)) % (1 << 64) - (1 << 63)  # An absolute symbol may be negative.
     match relocation.base:
         case Base.ZERO:
             return address
@@ -124,7 +130,7 @@ def _value(layout: Layout, relocation: A64Relocation, address: int, place: int) 
             return thread_offset
 
 
-def _regions(layout: Layout, owner: ElfObject, unit: int) -> Iterator[Region]:
+def _regions(layout: LinkLayout, owner: ElfObject, unit: int) -> Iterator[Region]:
     file = owner.tables
     if file.kind != elf.ET_REL:
         first, last = file.loads[0].address, max(load.address + load.size for load in file.loads)
@@ -135,7 +141,7 @@ def _regions(layout: Layout, owner: ElfObject, unit: int) -> Iterator[Region]:
             yield Region(start, start + size, unit, owner, index << SECTION_SHIFT)
 
 
-def _public_entries(layout: Layout, owner: ElfObject) -> Iterator[int]:
+def _public_entries(layout: LinkLayout, owner: ElfObject) -> Iterator[int]:
     file = owner.tables
     for position in owner.functions.public_positions():
         if file.kind != elf.ET_REL:
@@ -145,6 +151,6 @@ def _public_entries(layout: Layout, owner: ElfObject) -> Iterator[int]:
 
 
 def _has_constructors(file: ElfFile) -> bool:
-    """GCC's start-up files put one entry of their own in every linked file."""
+    """Whether a file has constructors of its own. GCC's start-up files add one entry to every linked file."""
     size = sum(section.size for section in file.sections if section.type == elf.SHT_INIT_ARRAY)
     return size > (0 if file.kind == elf.ET_REL else file.architecture.pointer_bytes)

@@ -12,7 +12,10 @@ _WORD = (1 << 64) - 1
 
 
 def relr_offsets(file: ElfFile, section: Section) -> Table:
-    """An even word is an address. An odd one is a bitmap of the 31 or 63 words that follow."""
+    """The addresses that a RELR section relocates.
+
+    An even word is an address. An odd word is a bitmap of which of the next 31 or 63 words are relocated too.
+    """
     offsets, following, size = [], 0, file.architecture.pointer_bytes
     bits = 8 * size - 1
     for word in file.table(section, np.dtype(f"<u{size}")).tolist():
@@ -26,7 +29,7 @@ def relr_offsets(file: ElfFile, section: Section) -> Table:
 
 
 def android_relocations(file: ElfFile, section: Section) -> Table:
-    """Groups of relocations that share fields, with offsets and addends stored as differences."""
+    """Decodes APS2, which stores groups of relocations that share fields, as differences from the last."""
     numbers = _signed_leb128(file.contents(section)[4:])
     rows: list[tuple[int, int, int]] = []
     try:

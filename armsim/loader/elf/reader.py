@@ -1,7 +1,7 @@
-"""The tables of an ELF file, read with bounds checks.
+"""Reads the tables of an ELF file, with bounds checks.
 
 Layouts are from the System V gABI. Symbols and relocations stay in NumPy arrays, since a large library has
-10^5 of each.
+some 100,000 of each.
 """
 
 import struct
@@ -35,6 +35,8 @@ _MACHINES = {
 
 
 class Section(NamedTuple):
+    """A section header, with the gABI's sh_* fields. `name` is an offset into the table of section names."""
+
     name: int
     type: int
     flags: int
@@ -54,6 +56,8 @@ class Section(NamedTuple):
 
 
 class ProgramHeader(NamedTuple):
+    """A segment's header, with the gABI's p_* fields. `size` is its size in memory."""
+
     type: int
     flags: int
     offset: int
@@ -64,22 +68,31 @@ class ProgramHeader(NamedTuple):
 
 
 class Symbol(NamedTuple):
+    """One row of a symbol table, decoded."""
+
     name: str
     binding: int
     type: int
     other: int
-    shndx: int  # as stored, so it may be SHN_ABS or SHN_COMMON
-    section: int  # the true index, in files with more than 65,279 sections too
-    value: int  # without the bit that marks a Thumb function
+    shndx: int  # The section index as it is stored, so it may be SHN_ABS or SHN_COMMON.
+    section: int  # The real section index, which differs in a file with more than 65,279 sections.
+    value: int  # Without the low bit that marks a Thumb function.
     size: int
     thumb: bool
 
 
 def string_at(strings: bytes, offset: int) -> str:
+    """The NUL-terminated string at an offset in a string table."""
     return strings[offset : max(offset, strings.find(b"\0", offset))].decode(errors="replace")
 
 
 class SymbolTable:
+    """A symbol table as NumPy arrays, so that it can be searched without decoding each row.
+
+    Queries return a mask, which has one bool for each symbol. Masks combine with `&` and `|`, and `select`
+    decodes the rows that one picks. `sections` holds each symbol's real section index.
+    """
+
     def __init__(self, rows: Table, strings: bytes, sections: Table) -> None:
         self.rows = rows
         self.strings = strings
@@ -107,7 +120,10 @@ class SymbolTable:
         return np.asarray(self.rows["shndx"] != elf.SHN_UNDEF)
 
     def named(self, name: str) -> Table:
-        """Which symbols have this name. A name may be stored as the tail of another."""
+        """The mask of the symbols that have this name.
+
+        A linker may store one name as the tail of another, so every occurrence in the string table counts.
+        """
         wanted = name.encode(errors="replace") + b"\0"
         offsets, at = [], self.strings.find(wanted)
         while at >= 0:
@@ -124,7 +140,12 @@ class SymbolTable:
         return mask
 
     def find_thumb_code(self) -> None:
-        """A function's state moves out of bit 0 of its value. A label has that of the last mapping symbol."""
+        """Sets `is_thumb` for 32-bit symbols, and clears the Thumb bit from their values.
+
+        A function is Thumb code if bit 0 of its value is set. A plain label has no such bit, so it takes the
+        state of the nearest mapping symbol before it: `$t` marks the start of Thumb code, and `$a` of Arm
+        code.
+        """
         values = self.rows["value"]
         typed = (self.types == elf.STT_FUNC) | (self.types == elf.STT_GNU_IFUNC)
         self.is_thumb = typed & (values & 1 == 1)
@@ -141,7 +162,12 @@ class SymbolTable:
 
 
 class ElfFile:
-    """One object, shared object or executable. `origin` names it in messages."""
+    """The headers and tables of one ELF object, shared object or executable, of either class.
+
+    Only the headers are parsed at once, and nothing is ever written to `data`. Every read is checked against
+    the file's size, and raises ArmsimError if the file is damaged. `origin` names the file in messages,
+    `kind` is its ET_* type, and `headers` are its program headers.
+    """
 
     def __init__(
         self, data: memoryview, origin: str, kind: int, sections: list[Section], headers: list[ProgramHeader]
@@ -205,7 +231,7 @@ class ElfFile:
         return np.frombuffer(data, row, len(data) // row.itemsize)
 
     def relocations(self, section: Section) -> Table:
-        """The addends are zero unless the section `has_addends`."""
+        """A section's relocations as RELOCATION rows. Their addends are zero unless `has_addends` is true."""
         if section.type == elf.SHT_CREL:
             try:
                 return np.array(
@@ -225,7 +251,7 @@ class ElfFile:
         return rows
 
     def has_addends(self, section: Section) -> bool:
-        """Whether the relocations hold their addends. 32-bit Arm usually keeps each at the place."""
+        """Whether a section's relocations hold their addends. 32-bit Arm usually keeps them in the code."""
         return (
             crel.has_addends(self.contents(section))
             if section.type == elf.SHT_CREL
@@ -233,7 +259,10 @@ class ElfFile:
         )
 
     def refuse_if_relocations(self, section: Section) -> None:
-        """For a section that is not going to be applied: skipping relocations would leave wrong code."""
+        """Raises ArmsimError if a section that will not be applied looks as if it holds relocations.
+
+        Skipping relocations in a format that armsim does not know would leave wrong code, with no warning.
+        """
         name = self.section_name(section)
         is_named_so = (
             name.startswith((".rel.", ".rela.", ".relr.", ".crel.")) and section.type > elf.SHT_STRTAB
@@ -262,6 +291,7 @@ class ElfFile:
 
     @cached_property
     def loads(self) -> list[ProgramHeader]:
+        """The segments that are loaded into memory, in order of address."""
         loads = [header for header in self.headers if header.type == elf.PT_LOAD and header.size]
         return sorted(loads, key=lambda load: load.address)
 
@@ -324,7 +354,7 @@ class ElfFile:
         )
 
     def _implied_sections(self) -> list[Section]:
-        """Sections for a file stripped of their headers, from its segments and dynamic tags."""
+        """Rebuilds the sections of a file that has no section headers, from its segments and dynamic tags."""
         tags: dict[int, int] = {}
         for header in self.headers:
             if header.type == elf.PT_DYNAMIC:
@@ -338,7 +368,8 @@ class ElfFile:
             return Section(0, 0, 0, 0, 0, 0)
 
         sections = [at(elf.SHT_STRTAB, tags.get(elf.DT_STRTAB, -1), tags.get(elf.DT_STRSZ, 0))]
-        if start := tags.get(elf.DT_SYMTAB):  # no tag gives its size, but another table always follows it
+        # No tag gives the symbol table's size, but another table always follows it.
+        if start := tags.get(elf.DT_SYMTAB):
             others = (
                 tags.get(tag, 0)
                 for tag in (

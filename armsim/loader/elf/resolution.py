@@ -20,12 +20,18 @@ class Definition(NamedTuple):
 
 
 class Resolution:
-    """Objects come first, then linked files in the order given, then archives, whatever their order."""
+    """The outcome of symbol resolution: which files take part in a link, and which defines each name.
+
+    `objects` are the relocatable files, including the archive members that were needed, and `linked` are the
+    executable and the shared objects. A name is looked for in the objects, then in the linked files in order,
+    and last in the archives, wherever those came on the command line. The constructor raises ArmsimError if
+    two objects give one name a strong definition. No addresses are chosen here: that is LinkLayout's job.
+    """
 
     def __init__(self, files: Sequence[ElfFile], find_member: Callable[[str], ElfFile | None] | None) -> None:
         self.linked = sorted((f for f in files if f.kind != elf.ET_REL), key=lambda f: f.kind != elf.ET_EXEC)
         self.objects: list[ElfFile] = []
-        self.defined: dict[str, Definition] = {}  # by the objects
+        self.defined: dict[str, Definition] = {}  # The names that the objects define.
         self._exports: dict[ElfFile, dict[str, int]] = {}
         for file in files:
             if file.kind == elf.ET_REL:
@@ -34,7 +40,11 @@ class Resolution:
             self._pull_members(find_member)
 
     def find(self, name: str, own: Definition | None = None) -> Definition | None:
-        """`own` is the asking library's definition, which only objects and an executable override."""
+        """The definition that a reference to `name` binds to, or None if no input has one.
+
+        `own` is the referring file's own definition, if it has one. Only an object or the executable
+        overrides it.
+        """
         if name in self.defined:
             return self.defined[name]
         for file in self.linked:
@@ -45,6 +55,7 @@ class Resolution:
         return own
 
     def exported(self, file: ElfFile, name: str) -> Definition | None:
+        """A linked file's definition of a name, leaving out hidden, older versions of the symbol."""
         table = _export_table(file)
         if file not in self._exports:
             visible = table.is_global & table.is_defined
@@ -60,9 +71,10 @@ class Resolution:
         return None if index is None else Definition(file, table[index])
 
     def _pull_members(self, find_member: Callable[[str], ElfFile | None]) -> None:
+        """Adds each archive member that defines a name which is still undefined, until none is left."""
         waiting = [*self.objects, *self.linked]
         present = set(waiting)
-        for file in waiting:  # which grows as members are pulled in
+        for file in waiting:  # This list grows as members are pulled in.
             table = file.symbols if file.kind == elf.ET_REL else file.dynamic_symbols
             for symbol in table.select(table.is_global & ~table.is_defined):
                 if symbol.binding == elf.STB_WEAK or self.find(symbol.name):
@@ -86,7 +98,7 @@ class Resolution:
                     f"{demangle(symbol.name)} is defined in both {old.file.origin} and {file.origin}. "
                     "Pass only one of them, or rename it or make it static in one."
                 )
-            if _strength(old) == _strength(new) == _COMMON:  # whose value is its alignment
+            if _strength(old) == _strength(new) == _COMMON:  # The value of a common symbol is its alignment.
                 size, align = max(symbol.size, old.symbol.size), max(symbol.value, old.symbol.value)
                 self.defined[symbol.name] = Definition(old.file, old.symbol._replace(size=size, value=align))
             elif _strength(new) > _strength(old):
@@ -94,12 +106,16 @@ class Resolution:
 
 
 def _export_table(file: ElfFile) -> SymbolTable:
-    """An executable exports little, so its whole table serves."""
+    """An executable's dynamic table lists few of its symbols, so its full table is searched instead."""
     return file.symbols if file.kind == elf.ET_EXEC else file.dynamic_symbols
 
 
 def _strength(definition: Definition) -> int:
-    """Copies of a COMDAT group are all laid out, but count as weak, so every reference goes to the first."""
+    """Which of two definitions wins: the one with the greater strength, or else the first.
+
+    A real linker discards all but the first copy of a COMDAT group. Here every copy is laid out but counts as
+    weak, which also sends every reference to the first.
+    """
     file, symbol = definition
     if symbol.shndx == elf.SHN_COMMON:
         return _COMMON

@@ -45,15 +45,19 @@ def compile_source(
     cpu: str | None = None,
     target: CompilerTarget | None = None,
 ) -> bytes:
-    """`target` is for sources that are linked together. Without it, this one decides by itself."""
-    read_file(path)  # for the same messages as any other input
+    """The bytes of the object file that a source compiles to. Raises ArmsimError if it does not compile.
+
+    Sources that will be linked together must be given one `target`. Without it, the target is chosen from
+    this source, the flags and `cpu`.
+    """
+    read_file(path)  # A missing or empty source gets the same message as any other input.
     target = target or choose_target([path], cc, cflags, cpu)
     compiler = _compiler(compiler_command(cc), target, is_cpp=path.suffix in _CPP)
     command = compiler + [flag for flag in ("-O2", "-g") if not _has_flag(compiler, flag[:2])]
     command += target.assembly_flags if path.suffix in ASSEMBLY_SUFFIXES else target.flags
     command += [f"-D{name}={value}" for name, value in (defines or {}).items()]
-    command += [*cflags, "-c", str(path.absolute())]  # an absolute path cannot be taken for an option
-    if _has_flag(command, "-gsplit-dwarf"):  # only the object is kept, so a .dwo file would be lost
+    command += [*cflags, "-c", str(path.absolute())]  # An absolute path cannot be taken for an option.
+    if _has_flag(command, "-gsplit-dwarf"):  # Only the object is kept, so a .dwo file would be lost.
         command.append("-gno-split-dwarf")
     if _ZIG_CC.search(compiler_command(cc)):
         command = list(map(zig_flag, command))
@@ -67,6 +71,7 @@ def _has_flag(words: Sequence[str], *prefixes: str) -> bool:
 
 
 def _compiler(chosen: str, target: CompilerTarget, *, is_cpp: bool) -> list[str]:
+    """The start of the command: the user's `chosen` compiler, an installed GCC, or else Zig's clang."""
     if chosen:
         try:
             words = [chosen] if shutil.which(chosen) else shlex.split(chosen)
@@ -86,12 +91,15 @@ def _compiler(chosen: str, target: CompilerTarget, *, is_cpp: bool) -> list[str]
 
 
 def _has_newlib(gcc: Path) -> bool:
-    """Debian packs the bare-metal compiler without even <stdint.h>."""
+    """Whether a bare-metal GCC has a C library. Debian ships one without, which lacks even <stdint.h>."""
     return any((gcc.resolve().parent.parent / folder / "stdint.h").exists() for folder in _NEWLIB_FOLDERS)
 
 
 def zig_command(*, is_cpp: bool, triple: str = A64_TRIPLE) -> list[str]:
-    """Zig's plain clang, since `zig cc` changes the optimisation level and refuses -march."""
+    """The command for the clang inside the `ziglang` package, with its C library's headers.
+
+    It runs `zig clang`, since `zig cc` changes the optimisation level and refuses -march.
+    """
     name, gnu = ("AArch64", A64_TRIPLE) if triple == A64_TRIPLE else ("32-bit Arm", "arm-linux-gnueabihf")
     spec = importlib.util.find_spec("ziglang")
     if spec is None or spec.origin is None:

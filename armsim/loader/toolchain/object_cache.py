@@ -27,8 +27,10 @@ _LINE_MARKER = re.compile(rb'^# \d+ "(.*)"', re.MULTILINE)
 
 
 class _Inputs(NamedTuple):
+    """A summary of everything that one compilation reads."""
+
     digest: bytes
-    last_change_ns: int  # when any file that was read, or any folder that was searched, last changed
+    last_change_ns: int  # When any file that was read, or any folder that was searched, last changed.
 
 
 def cached_object(command: Sequence[str], source: Path, compile_it: Callable[[], bytes]) -> bytes:
@@ -47,7 +49,7 @@ def cached_object(command: Sequence[str], source: Path, compile_it: Callable[[],
 
 
 def _inputs(command: Sequence[str], source: Path) -> _Inputs | None:
-    """None if what the compiler reads cannot be known."""
+    """Runs the preprocessor to learn what the compiler reads. The result is None if that cannot be known."""
     result = run_compiler([*command, "-E", "-v"])
     text, log = result.stdout, result.stderr
     files = {Path(os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))) for name in _LINE_MARKER.findall(text)}

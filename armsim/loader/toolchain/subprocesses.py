@@ -13,6 +13,7 @@ _running: set["subprocess.Popen[bytes]"] = set()
 
 
 def run_compiler(command: Sequence[str]) -> "subprocess.CompletedProcess[bytes]":
+    """Runs a command to its end and captures its output. The caller checks the exit status."""
     try:
         # In a process group of its own, the driver can be stopped together with the programs that it starts.
         process = subprocess.Popen(
@@ -33,7 +34,7 @@ def run_compiler(command: Sequence[str]) -> "subprocess.CompletedProcess[bytes]"
 
 
 def stop_compilers() -> None:
-    """Stop those that other threads are waiting for. Only the main thread hears of an interruption."""
+    """Stops the compilers that other threads are waiting for, since only the main thread sees Ctrl-C."""
     for process in list(_running):
         _stop(process)
 

@@ -23,12 +23,14 @@ _A32_DIRECTIVE = re.compile(
     r"|cpu\s+cortex-m\w+|arch\s+armv7\S*)\b",
     re.MULTILINE,
 )
-_A64_REGISTER = re.compile(r"\bv\d+\.(?:16b|8[bh]|4[hs]|2[sd])\b|\[x\d+\b")  # a source may hold code for both
+# A source that also uses AArch64 registers holds code for both, so its 32-bit directives decide nothing.
+_A64_REGISTER = re.compile(r"\bv\d+\.(?:16b|8[bh]|4[hs]|2[sd])\b|\[x\d+\b")
 _M_PROFILE = re.compile(r"cortex[-_]m\d|v[678][.\d]*[es]?-?m\b")
 _M_WITH_FPU = re.compile(
     r"cortex[-_]m(?:4|7|33|35p|52|55|85)\b(?!\S*\+nofp\b)|\+fp|\+mve|-mfpu=(?!none|auto)"
 )
-# Whether the chosen core has an instruction is for the run to say, not the assembler.
+# Assembly is built with nearly every extension allowed. The run, and not the assembler, then reports an
+# instruction that the chosen core lacks.
 _A64_ASSEMBLY = ("-march=armv8.6-a+fp16+sve2+crypto",)
 _A32_ASSEMBLY = ("-march=armv8.2-a+fp16+dotprod", "-mfpu=crypto-neon-fp-armv8")
 # `zig cc` takes no -march, and has its own names for features.
@@ -40,15 +42,20 @@ _ZIG_CPUS = {
 
 
 class CompilerTarget(NamedTuple):
-    triple: str  # for clang
-    gnu_prefixes: tuple[str, ...]  # of the GCCs that can serve, best first
-    flags: tuple[str, ...] = ()  # what the user's flags leave unsaid, for C and C++
+    """The system that sources are compiled for, and how to ask each kind of compiler for it.
+
+    The flags are defaults: they come before the user's own on the command line, so the user's win.
+    """
+
+    triple: str  # The target triple to give to clang.
+    gnu_prefixes: tuple[str, ...]  # The prefixes of the GCCs that can build for it, best first.
+    flags: tuple[str, ...] = ()  # For C and C++.
     assembly_flags: tuple[str, ...] = ()
-    hard_float: bool | None = None  # None where the compiler decides
+    hard_float: bool | None = None  # It is None for AArch64, which has only one float ABI.
 
     @property
     def zig_triple(self) -> str:
-        """Without `hf`, `zig cc` leaves out the FPU altogether, which softfp needs."""
+        """The triple for `zig cc`. It needs `hf` even for softfp, since it otherwise leaves out the FPU."""
         if self.triple == A64_TRIPLE:
             return self.triple
         stem = "thumb-freestanding-eabi" if "none" in self.triple else "arm-linux-gnueabi"
@@ -56,7 +63,7 @@ class CompilerTarget(NamedTuple):
 
 
 def zig_flag(flag: str) -> str:
-    """As `zig cc` spells it."""
+    """A GCC or clang flag as `zig cc` spells it."""
     if flag.startswith("-mcpu=cortex-m"):
         # Zig has no `+nofp`. Removing the floating-point registers removes every feature that needs them.
         flag = re.sub(r"\+nofp(?![\w.])", "-fpregs", flag)
@@ -74,33 +81,39 @@ def choose_target(
     cpu: str | None = None,
     beside: Attributes | None = None,
 ) -> CompilerTarget:
-    """`beside` describes the 32-bit objects that the sources will be linked with, if there are any."""
-    said = " ".join([compiler_command(cc), *cflags])
-    named = re.findall(_NAMED_TRIPLE, said)
+    """Chooses one target for all the sources.
+
+    A triple in the compiler's name or flags decides the architecture. Without one, it is 32-bit Arm if a
+    flag, an assembly directive, `cpu` or `beside` asks for that. `cpu` is a microcontroller's -mcpu, and
+    `beside` describes the 32-bit objects that the sources will be linked with, if there are any.
+    """
+    options = " ".join([compiler_command(cc), *cflags])
+    named = re.findall(_NAMED_TRIPLE, options)
     triple = (named or re.findall(_GNU_TRIPLE, compiler_command(cc)) or [""])[-1]
     texts = (read_source(path) for path in sources if path.suffix in ASSEMBLY_SUFFIXES)
     assembly = "\n".join(t for t in texts if _A32_DIRECTIVE.search(t) and not _A64_REGISTER.search(t))
     cpu = cpu or _implied_microcontroller(assembly, beside)
-    has_cpu = bool(re.search(r"-m(?:arch|cpu)=", said))
+    has_cpu = bool(re.search(r"-m(?:arch|cpu)=", options))
     if not (
         re.match(r"thumb|arm(?!64)", triple)
         if triple
-        else _A32_FLAG.search(said) or cpu or assembly or beside
+        else _A32_FLAG.search(options) or cpu or assembly or beside
     ):
         return CompilerTarget(A64_TRIPLE, (A64_TRIPLE,), assembly_flags=() if has_cpu else _A64_ASSEMBLY)
 
-    abi = (re.findall(r"-mfloat-abi=(\w+)", said) or [""])[-1]
-    if named and re.match(r"(?:arm|thumb)v", triple):  # such a triple says everything
+    abi = (re.findall(r"-mfloat-abi=(\w+)", options) or [""])[-1]
+    # A triple such as thumbv7em-none-eabihf already gives the architecture and the float ABI.
+    if named and re.match(r"(?:arm|thumb)v", triple):
         flags = (f"-mcpu={cpu}",) if cpu and not has_cpu else ()
         return CompilerTarget(triple, (), flags, flags, abi == "hard" if abi else triple.endswith("hf"))
     if beside and not abi:
         abi = "hard" if beside.hard_float else "softfp"
     elif not abi and re.search(r"(?:linux-\w*|freestanding-)eabi\d*$", triple):
         abi = "softfp"
-    if _M_PROFILE.search(said) if has_cpu else cpu or re.search("none|freestanding", triple):
-        target = _microcontroller(said, () if has_cpu else (f"-mcpu={cpu or 'cortex-m4'}",), abi)
+    if _M_PROFILE.search(options) if has_cpu else cpu or re.search("none|freestanding", triple):
+        target = _microcontroller(options, () if has_cpu else (f"-mcpu={cpu or 'cortex-m4'}",), abi)
     else:
-        target = _application(said, has_cpu, abi or "hard")
+        target = _application(options, has_cpu, abi or "hard")
     return target._replace(triple=triple, gnu_prefixes=()) if named else target
 
 
@@ -113,16 +126,18 @@ def _implied_microcontroller(assembly: str, beside: Attributes | None) -> str | 
     return None
 
 
-def _microcontroller(said: str, cpu: tuple[str, ...], abi: str) -> CompilerTarget:
-    abi = abi or ("hard" if _M_WITH_FPU.search(" ".join([said, *cpu])) else "soft")
+def _microcontroller(options: str, cpu: tuple[str, ...], abi: str) -> CompilerTarget:
+    """The bare-metal target for a Cortex-M. `options` is the user's compiler command and flags."""
+    abi = abi or ("hard" if _M_WITH_FPU.search(" ".join([options, *cpu])) else "soft")
     flags = (*cpu, "-mthumb", f"-mfloat-abi={abi}", "-fno-pie")
     # The Linux compiler has the C library's headers only for hard float.
     prefixes = ("arm-none-eabi", "arm-linux-gnueabihf") if abi == "hard" else ("arm-none-eabi",)
     return CompilerTarget("arm-none-eabi", prefixes, flags, flags, abi == "hard")
 
 
-def _application(said: str, has_cpu: bool, abi: str) -> CompilerTarget:
-    names_fpu = re.search(r"-mfpu=|-mcpu=|-march=\S*\+", said)
+def _application(options: str, has_cpu: bool, abi: str) -> CompilerTarget:
+    """The 32-bit Linux target for a Cortex-A. It defaults to Armv7-A with NEON."""
+    names_fpu = re.search(r"-mfpu=|-mcpu=|-march=\S*\+", options)
     flags = (*(() if has_cpu else ("-march=armv7-a",)), *(() if names_fpu else ("-mfpu=neon-vfpv4",)))
     triple, passing = "arm-linux-gnueabi" + "hf" * (abi == "hard"), f"-mfloat-abi={abi}"
     return CompilerTarget(
