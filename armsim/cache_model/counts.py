@@ -15,16 +15,20 @@ MISS_CLASSES = ("compulsory", "capacity", "conflict")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class CacheCounts:
-    """One cache. Accesses and misses are on demand, one for each line touched."""
+    """A read-only copy of one cache's counters.
+
+    Accesses and misses are demand ones, so prefetches and write-backs are not among them. An access that
+    spans two lines counts twice.
+    """
 
     shape: CacheShape
     _totals: Any  # a LevelCounts
-    _keys: NDArray[np.int64]  # see history.h
+    _keys: NDArray[np.int64]  # a History's keys, which say whose records are in `_lines`; see history.h
     _lines: NDArray[Any]
 
     @property
     def owners(self) -> NDArray[Any]:
-        """An OwnerCounts for each owner."""
+        """An OwnerCounts for each owner, which is a buffer or another kind of memory. See level.h."""
         owners: NDArray[Any] = self._totals["owners"]
         return owners
 
@@ -54,7 +58,7 @@ class CacheCounts:
 
     @property
     def late_prefetches(self) -> int:
-        """Useful ones that had not arrived when they were needed."""
+        """The useful prefetches that had not arrived when they were needed."""
         return int(self._totals["late_prefetches"])
 
     @property
@@ -75,7 +79,7 @@ class CacheCounts:
         return misses
 
     def _index_of(self, keys: NDArray[np.int64]) -> NDArray[np.int64]:
-        """0 for a key that is not there."""
+        """The index of each key in the History, or 0 for one that is not there."""
         order = np.argsort(self._keys, kind="stable")
         found = order[np.searchsorted(self._keys, keys, "right", order) - 1]
         return np.where(self._keys[found] == keys, found, 0)
@@ -92,6 +96,8 @@ class CacheCounts:
 
 @dataclass(frozen=True, eq=False)
 class MemoryCounts:
+    """A read-only copy of the whole memory system's counters. `caches` is keyed by names such as L1D."""
+
     caches: Mapping[str, CacheCounts]
     _totals: Any = field(repr=False)  # a HierarchyCounts
 
@@ -103,6 +109,7 @@ class MemoryCounts:
 
     @property
     def bin_cycles(self) -> int:
+        """How many cycles one time bin of `set_misses` covers."""
         return 1 << int(self._totals["bin_shift"])
 
     def to_dict(self) -> dict[str, int]:

@@ -14,6 +14,12 @@ _NO_MEMORY = "there is not enough host memory for the cache model: use smaller c
 
 
 class CacheModel:
+    """The native Hierarchy of one machine, which starts with empty caches and is freed with this object.
+
+    Machine files give latencies from a load to its use. The native model counts only the cycles beyond an L1
+    hit, since the pipeline adds those itself, so they are converted here.
+    """
+
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.native = ffi.new("Hierarchy *")
@@ -37,11 +43,12 @@ class CacheModel:
 
     @property
     def is_past_limit(self) -> bool:
+        """Whether a level has met more lines than `limit_lines` allows, which makes the counts void."""
         histories = (self.native.levels[LEVELS[name]].history for name in self.machine.caches)
         return any(history.exhausted and history.key_count >= history.key_limit for history in histories)
 
     def counts(self, *, by_line: bool = True) -> MemoryCounts:
-        """Without `by_line`, the records of single lines, which can be very many, are left out."""
+        """A copy of the counters. Without `by_line`, it omits the very many records of single lines."""
         lib.hierarchy_stop_counting(self.native)
         caches = {
             name: self._level_counts(name, shape, by_line) for name, shape in self.machine.caches.items()
@@ -71,7 +78,8 @@ class CacheModel:
                     machine.board.page_bytes // shape.line_bytes
                 )
         load = machine.core.costs["load.int", False]
-        hit = load.latency - load.forwarding(Role.ADDRESS, load.entry.result)  # as a pointer chase sees it
+        # This is the latency of an L1 hit as a pointer chase measures it, like the latencies in the files.
+        hit = load.latency - load.forwarding(Role.ADDRESS, load.entry.result)
         line = machine.l1d.line_bytes
         outer = [cache for cache in (machine.l2, machine.l3) if cache]
         native.depth = 1 + len(outer)
@@ -88,6 +96,7 @@ class CacheModel:
         _set_bus(native.memory_bus, read, write, memory.turnaround_ns * ghz)
 
     def _set_placement(self) -> None:
+        """Decide which memory has no cache before it, as on a microcontroller, and how long it takes."""
         machine, native, placement = self.machine, self.native, self.machine.board.placement
         native.code_latency = native.memory_latency
         code_in_tcm = False
@@ -104,6 +113,7 @@ class CacheModel:
             native.uncached_owners |= code
 
     def _set_core_side(self) -> None:
+        """Set the parts that the core's file describes: fill buffers, TLBs, prefetch and write streaming."""
         core, native = self.machine.core, self.native
         page = self.machine.board.page_bytes
         native.load_fill_count = core.load_store.outstanding_misses

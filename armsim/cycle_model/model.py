@@ -36,6 +36,7 @@ _INDEX = {form: index for index, form in enumerate(_FORMS)}
 
 
 def cost_index(instruction: Instruction) -> int:
+    """The instruction's row in a CycleModel's `costs`."""
     return _INDEX.get((instruction.cost_class, instruction.wide), 0)
 
 
@@ -44,6 +45,12 @@ def cost_of(core: Core, instruction: Instruction) -> Cost:
 
 
 class CycleModel:
+    """The timing of one machine: a native Pipeline, with the cache model and the table of costs that it uses.
+
+    This object owns the memory that `native` points into, so it must outlive every use of `native`. It keeps
+    its state from call to call, which is what makes a second call warm.
+    """
+
     def __init__(self, machine: Machine) -> None:
         core = machine.core
         self.memory = CacheModel(machine)
@@ -122,11 +129,13 @@ def _cost_table(core: Core) -> CData:
 
 @lru_cache(maxsize=16)
 def _earliest_use(core: Core) -> int:
+    """The most cycles before its start that any instruction needs an operand."""
     table = _cost_table(core)
     return -min(0, int(copy_array(table, "Cost", len(table))["forward"].min()))
 
 
 def _set_reservations(native: CData, core: Core, cost: Cost) -> None:
+    """Fill in the fields of a native Cost that an in-order core uses. cost.h describes them."""
     entry = cost.entry
     native.last_slot = 0 if entry.first_slot else max(0, core.pipeline.width_slots - entry.slots)
     native.blocks, native.misaligned = entry.blocks, entry.misaligned

@@ -24,6 +24,8 @@ def set_scheduler(native: CData, core: Core) -> None:
 
 
 def set_micro_ops(native: CData, core: Core, cost: Cost) -> None:
+    """Fill in the fields of a native Cost that an out-of-order core uses. cost.h describes them."""
+
     def queues_of(use: Use) -> int:
         return sum(
             1 << n for n, queue in enumerate(core.scheduler.queues) if set(queue.pipes) & set(use.pipes)

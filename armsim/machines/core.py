@@ -41,12 +41,16 @@ def check_features(key: str, features: Iterable[str]) -> None:
 
 @dataclass(frozen=True)
 class Pipeline(Sourced):
+    """The [pipeline] table: the kind of pipeline, and its issue or dispatch slots in a cycle."""
+
     order: Literal["in-order", "out-of-order"]
     width_slots: Width
 
 
 @dataclass(frozen=True)
 class FrontEnd(Sourced):
+    """The [front_end] table: instruction fetch and branch prediction."""
+
     fetch_instructions: Width
     queue_cycles: Cycles
     taken_branch_cycles: Annotated[int, 1, 100]
@@ -59,6 +63,8 @@ class FrontEnd(Sourced):
 
 @dataclass(frozen=True)
 class LoadStore(Sourced):
+    """The [load_store] table: misaligned accesses, store forwarding, and how many misses can overlap."""
+
     load_boundary_bytes: Boundary
     store_boundary_bytes: Boundary
     crossing_cycles: Cycles
@@ -70,6 +76,13 @@ class LoadStore(Sourced):
 
 @dataclass(frozen=True, eq=False)
 class Core:
+    """A processor core, as its file describes it. docs/machines.md explains each key.
+
+    A Core is checked when it is made, so it always fits the native model's arrays and can issue every
+    instruction that it prices. It is immutable, and compares by identity, so tables can be cached for it.
+    `board` names its default board, and `pipes` gives the execution pipes in each named group.
+    """
+
     name: str
     board: str
     features: tuple[str, ...]
@@ -117,7 +130,7 @@ class Core:
 
     @property
     def vector_length(self) -> int | None:
-        """In bits. None without SVE."""
+        """SVE's vector length in bits, or None on a core without SVE."""
         return self.vector_length_bits if "sve" in self.features else None
 
     @cached_property
@@ -125,15 +138,16 @@ class Core:
         return list(dict.fromkeys(pipe for pipes in self.pipes.values() for pipe in pipes))
 
     def pipe_mask(self, pipes: Iterable[str]) -> int:
+        """A bit for each of these pipes, numbered as in `pipe_names`."""
         return sum(1 << self.pipe_names.index(pipe) for pipe in set(pipes))
 
     @cached_property
     def costs(self) -> dict[tuple[str, bool], Cost]:
-        """By class, and by whether it is the 128-bit form."""
+        """The cost of each class of instruction, keyed by its name and whether it is the 128-bit form."""
         return resolve_costs(self.cost_entries, self.pipes)
 
     def rate(self, cost_class: str, wide: bool) -> float | None:
-        """Instructions of one class a cycle, at best."""
+        """The most instructions of one class that can run in a cycle, or None if the class has no cost."""
         cost = self.costs.get((cost_class, wide))
         if cost is None:
             return None

@@ -15,6 +15,7 @@ from armsim.native import lib
 WRITEBACK = "writeback"  # not an instruction: the update of a base register
 REGISTER_WRITEBACK = "writeback.register"  # by a register, not an immediate; in order only
 WRITEBACKS = (WRITEBACK, REGISTER_WRITEBACK)
+# The names that a file may price: each class, such as "float.fma", and each prefix of one, such as "float".
 GROUPS = {".".join(name.split(".")[:end]) for name in CLASSES for end in range(1, 6)} | {*WRITEBACKS}
 ROLES = [role.name.lower() for role in Role]
 _USE = re.compile(r"(\w+)(?:\*([1-9]\d?))?(?::([1-9]\d?))?(?:@(\d\d?))?")
@@ -44,13 +45,17 @@ class CostEntry:
     misaligned: Annotated[int, 1, 16] = 1  # in order: further cycles for an access that crosses a boundary
     needs: str = ""  # in order: a group of pipes that it does not take, of which one must be free
     renames: Annotated[int, 0, 4] = 0
-    words_per_cycle: Annotated[int, 1, 32] = (
-        32  # of ldm and its kin, whose other keys are for one cycle's worth
-    )
+    # How many registers an ldm, stm, push or pop moves in a cycle. Its other keys describe one such cycle.
+    words_per_cycle: Annotated[int, 1, 32] = 32
 
 
 @dataclass(frozen=True)
 class Cost:
+    """The cost of one class of instruction at one width, with all that it inherits from broader groups.
+
+    `latency` and `uses` are resolved and ready to use. `entry` holds the remaining keys.
+    """
+
     latency: int
     uses: tuple[Use, ...]
     entry: CostEntry
@@ -64,7 +69,11 @@ class Cost:
 
 
 def busiest_pipes(uses: Iterable[tuple[Use, float]]) -> tuple[float, str]:
-    """The cycles that these counts of micro-ops need at best, and the group of pipes that decides it."""
+    """The fewest cycles that these micro-ops need, each with its count, and the pipes that set that limit.
+
+    A set of pipes must do all the work that can go nowhere else. The sets that are tried are each micro-op's
+    group, and the union of any two groups that overlap.
+    """
     load: dict[frozenset[str], float] = {}
     names: dict[frozenset[str], str] = {}
     for use, count in uses:
@@ -81,7 +90,10 @@ def busiest_pipes(uses: Iterable[tuple[Use, float]]) -> tuple[float, str]:
 
 @cache
 def ways_to_issue(uses: tuple[Use, ...]) -> list[frozenset[tuple[str, int]]]:
-    """Each choice of pipes for an in-order core, as the pipes and cycles that it holds."""
+    """Each way that an in-order core can give these micro-ops pipes, as a set of (pipe, cycle) pairs.
+
+    The list is empty if they cannot all issue together.
+    """
     ways = [frozenset[tuple[str, int]]()]
     for use in uses:
         holds = [{(pipe, use.delay + cycle) for cycle in range(use.cycles)} for pipe in use.pipes]
@@ -90,7 +102,10 @@ def ways_to_issue(uses: tuple[Use, ...]) -> list[frozenset[tuple[str, int]]]:
 
 
 def split_groups(groups: object) -> tuple[Table, Table, Table]:
-    """The entries of a file's [costs.*] tables by class, those tables' sources, and each entry's table."""
+    """Check a file's [costs.TITLE] tables, and split them into three tables.
+
+    These are the entries by class, the source and grade by title, and the title of each class's table.
+    """
     entries: Table = {}
     sources: Table = {}
     titles: Table = {}
@@ -133,7 +148,7 @@ def resolve_costs(entries: Table, pipes: Mapping[str, tuple[str, ...]]) -> dict[
                 raise _unknown_group(f'costs."{name}".needs', entry.needs, pipes)
             if entry.latency is not None and entry.uses is not None:
                 cost = Cost(entry.latency, _parse_uses(entry.uses, pipes, name), entry)
-                costs[name, wide] = _lengthened(cost, int(parts[-1])) if "multiple" in parts else cost
+                costs[name, wide] = _scaled_to_words(cost, int(parts[-1])) if "multiple" in parts else cost
             elif entry.latency is not None or entry.uses is not None:
                 raise BadKey(
                     f'the cost of "{name}"', "needs both latency and uses, in its own entry or a broader one"
@@ -142,7 +157,8 @@ def resolve_costs(entries: Table, pipes: Mapping[str, tuple[str, ...]]) -> dict[
     return costs
 
 
-def _lengthened(cost: Cost, words: int) -> Cost:
+def _scaled_to_words(cost: Cost, words: int) -> Cost:
+    """The cost of an ldm, stm, push or pop of `words` registers, from the cost of one cycle's worth."""
     more, entry = (words - 1) // cost.entry.words_per_cycle, cost.entry
     uses = tuple(use._replace(cycles=use.cycles + more) for use in cost.uses)
     return Cost(cost.latency + more, uses, replace(entry, blocks=entry.blocks and entry.blocks + more))

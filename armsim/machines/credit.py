@@ -9,7 +9,10 @@ _UNSOURCED = ("pipes", "costs")
 
 
 def disown_copied_sources(table: Table, originals: Sequence[Table]) -> None:
-    """In a copy of a built-in file, an edited group still has the words that came with it."""
+    """Regrade the edited groups of a user's copy of a built-in file, in place.
+
+    Such a group still cites the built-in file's source, though its figures are no longer the ones from there.
+    """
     known = [group for original in originals for group in _groups(original)]
     for group in _groups(table):
         twins = [each for each in known if "source" in each and each["source"] == group.get("source")]
@@ -45,6 +48,7 @@ def credit_edits(table: Table, parent: Table, file: str, cost_titles: Mapping[st
 
 
 def _changed(group: Table, inherited: Table) -> list[str]:
+    """The keys to which `group` gives another value than the one that it would inherit."""
     result = merged(inherited, group)
     return [key for key in _figures(group) if result[key] != inherited.get(key)]
 
@@ -54,6 +58,7 @@ def _figures(group: Table) -> Table:
 
 
 def _groups(table: Table) -> Iterator[Table]:
+    """Each table of a file that can have a source, including those under [costs]."""
     for name, value in table.items():
         if isinstance(value, dict):
             yield from _groups(value) if name == "costs" else [value]

@@ -29,6 +29,11 @@ class Clock(Sourced):
 
 @dataclass(frozen=True, eq=False)
 class Board:
+    """What surrounds a core on one chip and board: its clock, outer caches and memory.
+
+    `core` is the name or path of its core's file. docs/machines.md explains each key.
+    """
+
     name: str
     core: str
     clock: Clock
@@ -52,13 +57,20 @@ class Board:
 
 @dataclass(frozen=True)
 class Machine:
+    """All the hardware that one run is timed on: a core, a board, and the user's changes to them.
+
+    It is immutable, and `select_machine` makes it. Read the data caches and the features from here and not
+    from the core or the board, since these include the options that reshape a cache and the features that a
+    board lacks.
+    """
+
     core: Core
     board: Board
     l1d: CacheShape
     l2: OuterCache | None
     l3: OuterCache | None
     prefetch: bool = True  # the hardware prefetcher, and write streaming with it
-    lacks: tuple[str, ...] = ()  # the board's, unless only the core was asked for
+    lacks: tuple[str, ...] = ()  # features that the board omits; none if the user chose only a core
     edited: bool = False  # the board or its caches are the user's
 
     @property
@@ -71,10 +83,12 @@ class Machine:
         return {feature: self.board.name for feature in self.core.features if feature in self.lacks}
 
     def with_contiguous_pages(self) -> "Machine":
+        """This machine with physical pages in the order of virtual ones, so an address decides its set."""
         l2, l3 = (cache and replace(cache, scattered_pages=False) for cache in (self.l2, self.l3))
         return replace(self, l1d=replace(self.l1d, scattered_pages=False), l2=l2, l3=l3)
 
     def require(self, architecture: Architecture) -> None:
+        """Raise an ArmsimError, which lists the cores that would do, unless this core runs `architecture`."""
         if not self.core.runs(architecture):
             able = [name for name, path in built_in("core").items() if load_core(path).runs(architecture)]
             raise ArmsimError(
@@ -157,7 +171,10 @@ def built_in(kind: Kind) -> dict[str, Path]:
 
 
 def find_file(kind: Kind, name: Name, beside: Path | None = None) -> Path:
-    """A built-in name, in any case and with or without its family, or a path."""
+    """The file for a built-in name, or for a path, which is relative to the file `beside` if that is given.
+
+    A name may be in any case, and may leave out its family: `A76` finds cortex-a76.
+    """
     text = os.fspath(name) if isinstance(name, os.PathLike) else str(name)
     wanted = text.strip().lower().replace("_", "-").replace(" ", "-")
     known = built_in(kind)
@@ -202,15 +219,15 @@ def load_board(path: Path) -> Board:
 
 
 def _read_core(path: Path) -> Core:
-    with _blaming(path):
-        table = _read_family("core", path)
+    with _naming_file(path):
+        table = _read_with_parents("core", path)
         del table["cost_titles"]
         return read_record(Core, table)
 
 
 def _read_board(path: Path) -> Board:
-    with _blaming(path):
-        return read_record(Board, _read_family("board", path))
+    with _naming_file(path):
+        return read_record(Board, _read_with_parents("board", path))
 
 
 # Users' files are read afresh each time, since they may be edited between calls.
@@ -219,20 +236,20 @@ _built_in_board = lru_cache(_read_board)
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _naming_file(path: Path) -> Iterator[None]:
     try:
         yield
     except BadKey as error:
         raise ArmsimError(f"{path}: {error}") from None
 
 
-def _read_family(kind: Kind, path: Path, depth: int = 0) -> Table:
+def _read_with_parents(kind: Kind, path: Path, depth: int = 0) -> Table:
     """A file's table, laid over that of the file which it extends."""
     table: Table = {"name": path.stem} | read_file(path)
     is_users = path not in built_in(kind).values()
     if is_users:
         disown_copied_sources(table, _built_in_tables(kind))
-    with _blaming(path):
+    with _naming_file(path):
         if kind == "core":
             table["cost_entries"], table["cost_sources"], table["cost_titles"] = split_groups(
                 table.pop("costs", {})
@@ -242,7 +259,7 @@ def _read_family(kind: Kind, path: Path, depth: int = 0) -> Table:
         if depth == MAX_EXTENDS:
             raise BadKey("extends", "leads in a circle")
     parent_path = find_file(kind, table.pop("extends"), path)
-    parent, partner = _read_family(kind, parent_path, depth + 1), _other(kind)
+    parent, partner = _read_with_parents(kind, parent_path, depth + 1), _other(kind)
     _drop_outdated(parent, table)
     if is_users:
         credit_edits(table, parent, path.name, table["cost_titles"] if kind == "core" else {})
@@ -253,7 +270,10 @@ def _read_family(kind: Kind, path: Path, depth: int = 0) -> Table:
 
 
 def _drop_outdated(parent: Table, table: Table) -> None:
-    """Forget the keys that followed from something which `table` replaces."""
+    """Remove from `parent` the keys that only made sense with something that `table` replaces.
+
+    A board's `lacks` belongs to its core, and a core's usual `compiler_cpu` follows from its features.
+    """
     if table.get("core", parent.get("core")) != parent.get("core"):
         parent.pop("lacks", None)
     features = parent.get("features")

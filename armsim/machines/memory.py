@@ -15,11 +15,13 @@ Cycles = Annotated[int, 0, 1000]
 
 @dataclass(frozen=True)
 class CacheShape(Sourced):
+    """A cache's geometry and replacement policy, without its timing. It always has a whole number of sets."""
+
     size_bytes: Annotated[int, 4, 1 << 30]
     ways: Annotated[int, 1, 4096]
     line_bytes: Literal[4, 8, 16, 32, 64, 128, 256, 512] = 64
     policy: Literal["lru", "plru", "random"] = "lru"
-    scattered_pages: bool = False  # the bits of a set above the page offset are as good as random
+    scattered_pages: bool = False  # The cache is physically indexed, so pages land in random sets.
 
     def __post_init__(self) -> None:
         if self.size_bytes % (self.ways * self.line_bytes):
@@ -54,7 +56,7 @@ class NoCache(CacheShape):
         return "none"
 
 
-# Its line is what one read of flash delivers.
+# The 16-byte line is what one read of flash delivers, and so how often fetch pays the wait states.
 NO_CACHE = NoCache(0, 1, 16, source="the core has none", grade="documented")
 
 
@@ -73,6 +75,8 @@ class Placement(Sourced):
 
 @dataclass(frozen=True, kw_only=True)
 class OuterCache(CacheShape):
+    """An L2 or L3, which unlike an L1 has a latency and a bandwidth of its own."""
+
     latency_cycles: Annotated[int, 1, 1000]  # from a load to its use
     read_bytes_per_cycle: Annotated[float, 0.1, 1024]
     write_bytes_per_cycle: Annotated[float, 0.1, 1024]
@@ -82,6 +86,8 @@ class OuterCache(CacheShape):
 
 @dataclass(frozen=True)
 class MainMemory(Sourced):
+    """The board's DRAM, or a microcontroller's SRAM. Its figures do not scale with the core's clock."""
+
     latency_ns: Annotated[float, 0, 10_000]  # from a load to its use, with no TLB miss
     read_gb_per_s: Annotated[float, 0.01, 10_000]
     write_gb_per_s: Annotated[float, 0.01, 10_000]
@@ -90,6 +96,8 @@ class MainMemory(Sourced):
 
 @dataclass(frozen=True)
 class Tlb(Sourced):
+    """The data TLB: a fully associative first level, and a set-associative second."""
+
     l1_entries: Annotated[int, 1, lib.MAX_L1_TLB_ENTRIES]
     l2_entries: Annotated[int, 1, 65536]
     l2_ways: Annotated[int, 1, 64]
@@ -103,6 +111,8 @@ class Tlb(Sourced):
 
 @dataclass(frozen=True)
 class Prefetcher(Sourced):
+    """The hardware stride prefetcher. cache_model/prefetcher.h describes how it works."""
+
     streams: Annotated[int, 1, lib.MAX_STREAMS]
     window_lines: Annotated[int, 1, 1024]
     trigger_strides: Annotated[int, 1, 16]

@@ -12,6 +12,8 @@ Entries = Annotated[int, 1, lib.MAX_RING_ENTRIES]
 
 @dataclass(frozen=True)
 class Queue:
+    """An issue queue, in which micro-ops wait for their operands and for one of its pipes."""
+
     entries: Annotated[int, 1, 200]
     pipes: tuple[str, ...]
     accepts_per_cycle: Annotated[int, 1, 200] = 200  # micro-ops from dispatch
@@ -19,6 +21,8 @@ class Queue:
 
 @dataclass(frozen=True)
 class Scheduler(Sourced):
+    """The [scheduler] table. A size that a file leaves out is the largest that the model supports."""
+
     retire_instructions: Annotated[int, 1, 16] = 16
     window_instructions: Entries = lib.MAX_RING_ENTRIES
     vector_rename_registers: Entries = lib.MAX_RING_ENTRIES

@@ -1,4 +1,4 @@
-"""Reads TOML tables into dataclasses. Every complaint names its key."""
+"""Reads TOML tables into dataclasses, whose annotations are the schema. Every error names its key."""
 
 import dataclasses
 import re
@@ -20,6 +20,8 @@ T = TypeVar("T")
 
 
 class BadKey(Exception):
+    """A mistake at one key of a machine file. The caller adds the file's name, and raises an ArmsimError."""
+
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key} {problem}")
 
@@ -33,6 +35,7 @@ class Sourced:
 
 
 def read_file(path: Path) -> Table:
+    """Parse a machine file and check its `format` key, which is left out of the result."""
     text = read_text(path, MAX_FILE_BYTES)
     try:
         if _DEEP_KEY.search(text):  # tomllib's time and memory grow with the square of a key's parts
@@ -55,7 +58,7 @@ def read_file(path: Path) -> Table:
 
 
 def _check_printable(value: object, depth: int = 0) -> None:
-    """Complaints quote values, and Python will not print a huge number or a very deep table."""
+    """Refuse a huge number or a very deep table, which Python could not print in a later error message."""
     if depth > MAX_NESTING:
         raise RecursionError
     if isinstance(value, int) and value.bit_length() > 64:
@@ -65,6 +68,7 @@ def _check_printable(value: object, depth: int = 0) -> None:
 
 
 def merged(base: Table, changes: Table) -> Table:
+    """`base` with `changes` laid over it. Tables merge key by key, and any other value is replaced whole."""
     result = dict(base)
     for key, value in changes.items():
         both = isinstance(value, dict) and isinstance(result.get(key), dict)
@@ -79,7 +83,11 @@ def as_table(value: object, key: str) -> Table:
 
 
 def read_record(kind: type[T], value: object, key: str = "") -> T:
-    """Build the dataclass `kind`. A number's type is Annotated with its least and greatest values."""
+    """Build the dataclass `kind` from the table `value`, which lies at the dotted path `key` in its file.
+
+    A number's type is written Annotated[int, least, greatest]. A ValueError from the dataclass's own checks
+    is reported against the whole table.
+    """
     table = as_table(value, key)
     types, required = _fields(typing.cast(Any, kind))
     prefix = f"{key}." if key else ""
@@ -95,6 +103,7 @@ def read_record(kind: type[T], value: object, key: str = "") -> T:
 
 
 def read_value(kind: Any, value: object, key: str) -> Any:
+    """Check `value` against the annotation `kind`, and return it as that type."""
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin is Annotated:
         number, low, high = arguments
@@ -123,6 +132,7 @@ def read_value(kind: Any, value: object, key: str) -> Any:
 
 @cache
 def _fields(kind: Any) -> tuple[dict[str, Any], set[str]]:
+    """The type of each field of a dataclass, and the names of those that have no default."""
     fields = [field for field in dataclasses.fields(kind) if field.init]
     missing = dataclasses.MISSING
     required = {

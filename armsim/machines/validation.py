@@ -15,6 +15,8 @@ ENOUGH_KERNELS = 10
 
 @dataclass(frozen=True)
 class Validation:
+    """The error of the model's cycles against silicon, over `rows` measurements."""
+
     rows: int
     mean_error_percent: float
     p90_error_percent: float
@@ -22,7 +24,7 @@ class Validation:
 
 @cache
 def recorded() -> dict[str, dict[str, Validation]]:
-    """By the set of measurements, then by core or board."""
+    """The figures in validation.toml, keyed by the set of measurements and then by core or board."""
     sets = tomllib.loads(PATH.read_text(encoding="utf-8"))
     return {
         title: {name: Validation(**table) for name, table in group.items()} for title, group in sets.items()

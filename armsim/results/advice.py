@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
-WORTH_SAYING = 0.03  # of the run's cycles
+MIN_ADVICE_SHARE = 0.03  # of the run's cycles
 
 
 @dataclass(frozen=True)
 class Advice:
+    """One reason that a run was slow. Programs should match on `topic` and `buffer`, never on the prose."""
+
     topic: str  # a stable word for programs, such as "spills"
     cycles: int  # what the cause costs. Causes can overlap, so prices need not add up
     cause: str

@@ -23,7 +23,9 @@ MAX_CELLS = 512  # along one side of a miss map
 
 @dataclass(frozen=True)
 class Geometry:
-    """Where an argument's elements lay in the guest."""
+    """Where an argument's elements lay in the guest. `origin` is the address of the first, and sizes are
+    bytes.
+    """
 
     origin: int
     shape: tuple[int, ...]
@@ -44,7 +46,11 @@ class MissMap:
 
 @dataclass(frozen=True, eq=False)
 class BufferUse:
-    """An argument, or with no geometry the stack, code, globals or heap."""
+    """How one owner of memory fared in the caches. It is a view of the run's counters.
+
+    The owner is an array that was an argument, or the stack, code, globals or heap, which have no `geometry`.
+    A `level` is a cache's name, such as L1D.
+    """
 
     name: str
     owner: int
@@ -61,7 +67,7 @@ class BufferUse:
         return by_class(self._counts(level)["misses"])
 
     def evicted_by(self, level: str = "L1D") -> dict[int, int]:
-        """Its misses on lines that had been pushed out, by the owner that pushed."""
+        """Its misses on lines that had been evicted, keyed by the owner whose line replaced them."""
         return {
             owner: count for owner, count in enumerate(self._counts(level)["evicted_by"].tolist()) if count
         }
@@ -78,10 +84,11 @@ class BufferUse:
 
     @property
     def wait_cycles(self) -> int:
-        """How late its accesses were. Waits overlap, so this only serves to share out memory stalls."""
+        """The sum of its accesses' delays. Delays overlap, so this serves only to share out memory stalls."""
         return int(self._counts("L1D")["wait_cycles"])
 
     def miss_map(self, level: str = "L1D") -> MissMap | None:
+        """Where in the buffer the misses fell, or None if it is empty or is no argument."""
         geometry = self.geometry
         if geometry is None or not math.prod(geometry.shape):
             return None
@@ -103,7 +110,7 @@ class BufferUse:
         )
 
     def to_dict(self, names: Mapping[int, str]) -> dict[str, Any]:
-        """`names` are those of the owners."""
+        """Plain data for JSON. `names` gives the name of each owner number."""
         caches = {
             level: {
                 "accesses": self.accesses(level),
@@ -129,7 +136,10 @@ class BufferUse:
 def _as_matrix(
     geometry: Geometry, line_bytes: int
 ) -> tuple[NDArray[np.int64], NDArray[np.int64], tuple[str, str]]:
-    """The address of each row, and the offset of each column."""
+    """Lay a buffer of any rank out as a matrix that is as near to square as its dimensions allow.
+
+    Returns the address of each row, the offset of each column, and a label for each axis.
+    """
     dimensions = [
         (count, stride) for count, stride in zip(geometry.shape, geometry.strides, strict=True) if count > 1
     ]

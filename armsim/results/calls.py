@@ -13,6 +13,8 @@ LISTED_SHARE = 0.001  # of all cycles, for a path to be listed
 
 @dataclass
 class Costs:
+    """What a function or a call path cost, summed over its calls."""
+
     calls: int = 0
     instructions: int = 0
     vector_instructions: int = 0
@@ -50,6 +52,8 @@ class CallPath:
 
 @dataclass(frozen=True)
 class RegionCalls:
+    """The calls of the functions that --region chose. The first is apart, since it runs with cold caches."""
+
     name: str
     calls: int
     first_cycles: int
@@ -59,6 +63,8 @@ class RegionCalls:
 
 @dataclass(frozen=True, eq=False)
 class ProgramProfile:
+    """What a whole program's Run has beyond a single call's: its exit status and its tree of calls."""
+
     status: int | None  # None: it did not exit
     roots: list[CallPath]
     region: RegionCalls | None
@@ -66,7 +72,7 @@ class ProgramProfile:
     unsupported_system_calls: Mapping[str, int]
 
     def walk(self, least_cycles: float = 0) -> Iterator[tuple[tuple[CallPath, ...], CallPath]]:
-        """Each path that costs so much, after its callers, which come with it."""
+        """Yield (callers, path) for each path that costs at least `least_cycles`, depth first."""
         pending: list[tuple[tuple[CallPath, ...], CallPath]] = [((), root) for root in reversed(self.roots)]
         while pending:
             callers, path = pending.pop()
@@ -104,7 +110,11 @@ class ProgramProfile:
 def call_tree(
     paths: NDArray[Any], name_at: Callable[[int], str], is_stub: Callable[[int], bool]
 ) -> list[CallPath]:
-    """The outermost paths that cost anything, from the hook's Path records, in which callers come first."""
+    """Build the tree of calls from the hook's Path records, and return its roots, costliest first.
+
+    A caller's record comes before its callees', so one pass backwards adds up the totals. A stub that calls
+    nothing is folded into its caller, and a path that ran no timed instruction is dropped.
+    """
     columns: Sequence[list[int]] = [
         paths[name].tolist() for name in ("entry", "call", "parent", *vars(Costs()))
     ]
@@ -130,7 +140,7 @@ def call_tree(
 
 
 def _timed(paths: list[CallPath]) -> Iterator[CallPath]:
-    """Under --region, the callers of the region have no costs of their own."""
+    """The outermost paths that have costs of their own. Under --region, the region's callers have none."""
     pending = list(paths)
     while pending:
         path = pending.pop()

@@ -13,18 +13,24 @@ from armsim.results.profile import Row
 
 Kind = Literal["pipe", "dependency", "frontend", "branch", "memory"]
 CLOSE_ENOUGH = 0.8  # a floor that explains this much of the time is the bound
-_TRIALS = 8  # iterations over which a recurrence is timed
-_PATH = 64  # instructions remembered along a chain
+_ITERATIONS = 8  # iterations over which a recurrence is timed
+_MAX_PATH = 64  # instructions remembered along a chain
 
 
 class Bound(NamedTuple):
+    """What limits a loop: a fixed word for programs, and a phrase that completes "bound by"."""
+
     kind: Kind
     text: str
 
 
 @dataclass(frozen=True)
 class Floors:
-    """The cycles that an iteration would take if each of these were the only limit."""
+    """Lower bounds on the cycles of one iteration, each as if it were the only limit.
+
+    `pipe` comes from the throughput of the execution pipes, `width` from the issue or dispatch slots, and
+    `chain` from the dependences that one iteration carries to the next.
+    """
 
     pipe: float
     pipes: str  # the busiest group
@@ -38,18 +44,19 @@ class Floors:
 
     @property
     def chain_text(self) -> str:
-        """Such as `fmla v0`."""
+        """The chain's slowest instruction and the register that it writes, such as `fmla v0`."""
         if not self.chain_rows:
             return ""
         slowest = max(self.chain_rows, key=lambda row: row.cost.latency).instruction
         register = slowest.writes[0] if slowest.writes else slowest.memory and slowest.memory.base
         architecture = Architecture.A32 if "aarch32" in slowest.features else Architecture.A64
         if architecture is Architecture.A32 and (written := re.match(r"[sq]\d+\b", slowest.operands)):
-            return f"{slowest.mnemonic} {written[0]}"  # which is tracked as d registers
+            return f"{slowest.mnemonic} {written[0]}"  # armsim tracks s and q as d registers.
         return f"{slowest.mnemonic} {register_name(register or 0, architecture)}"
 
 
 def pipe_floor(rows: Iterable[Row], iterations: int, core: Core) -> tuple[float, str]:
+    """The fewest cycles that the pipes need for these rows in an iteration, and the busiest group."""
     writeback = core.costs[WRITEBACK, False].uses
     return busiest_pipes(
         (use, row.executed / iterations)
@@ -61,6 +68,7 @@ def pipe_floor(rows: Iterable[Row], iterations: int, core: Core) -> tuple[float,
 
 def floors_of(rows: Sequence[Row], iterations: int, core: Core) -> Floors:
     slots = sum(row.executed * row.cost.entry.slots for row in rows) / iterations
+    # Only the instructions that run in most iterations can form the chain.
     usual = [row for row in rows if 2 * row.executed > iterations]
     return Floors(
         *pipe_floor(rows, iterations, core), slots / core.pipeline.width_slots, *_recurrence(usual, core)
@@ -68,6 +76,11 @@ def floors_of(rows: Sequence[Row], iterations: int, core: Core) -> Floors:
 
 
 def bound_of(floors: Floors, stalls: Mapping[str, int], iterations: int, core: Core) -> Bound:
+    """Name what limits a loop.
+
+    Memory or mispredictions do if they take a quarter of its cycles. Otherwise the highest floor does, if it
+    explains most of the rest. Failing that, the most common kind of stall decides.
+    """
     cycles = sum(stalls.values())
     waits = {cause: stalls[cause] for cause in ("memory", "branch")}
     if 4 * stalls["memory"] >= cycles and stalls["memory"] >= stalls["branch"]:
@@ -92,17 +105,23 @@ def bound_of(floors: Floors, stalls: Mapping[str, int], iterations: int, core: C
     return Bound("pipe", "instructions that cannot pair" if core.in_order else "clashes between pipes")
 
 
-class _Value(NamedTuple):
+class _Ready(NamedTuple):
+    """When a register is ready, and the kind of result that it holds."""
+
     ready: int
     result: str
     path: tuple[Row, ...]  # the latest instructions that it waited for
 
 
 def _recurrence(rows: Sequence[Row], core: Core) -> tuple[float, list[Row]]:
-    """Time the dataflow alone. In the long run it advances by its slowest cycle each iteration."""
-    values: dict[int, _Value] = {}
-    writeback, horizons = core.costs[WRITEBACK, False], []
-    for _ in range(2 * _TRIALS):
+    """The cycles an iteration of the longest loop-carried chain of dependences, and the rows on it.
+
+    This times the loop with unlimited pipes, so that only latencies count. Once it has warmed up, the latest
+    result advances by that chain's length in each iteration.
+    """
+    values: dict[int, _Ready] = {}
+    writeback, latest = core.costs[WRITEBACK, False], []
+    for _ in range(2 * _ITERATIONS):
         for row in rows:
             instruction, cost = row.instruction, row.cost
             operands = [
@@ -113,13 +132,13 @@ def _recurrence(rows: Sequence[Row], core: Core) -> tuple[float, list[Row]]:
             start, path = max(operands, key=lambda operand: operand[0], default=(0, ()))
             memory = instruction.memory
             if memory and memory.writeback and memory.base is not None:
-                base = values.get(memory.base, _Value(0, "", ()))
-                values[memory.base] = _Value(
-                    base.ready + writeback.latency, writeback.entry.result, (*base.path[-_PATH:], row)
+                base = values.get(memory.base, _Ready(0, "", ()))
+                values[memory.base] = _Ready(
+                    base.ready + writeback.latency, writeback.entry.result, (*base.path[-_MAX_PATH:], row)
                 )
             for register in instruction.writes:
-                values[register] = _Value(start + cost.latency, cost.entry.result, (*path[-_PATH:], row))
-        horizons.append(max(values.values(), key=lambda value: value.ready, default=_Value(0, "", ())))
-    path = horizons[-1].path
+                values[register] = _Ready(start + cost.latency, cost.entry.result, (*path[-_MAX_PATH:], row))
+        latest.append(max(values.values(), key=lambda value: value.ready, default=_Ready(0, "", ())))
+    path = latest[-1].path
     repeated = [row for row in dict.fromkeys(path) if path.count(row) > 1]
-    return (horizons[-1].ready - horizons[_TRIALS - 1].ready) / _TRIALS, repeated or list(path)
+    return (latest[-1].ready - latest[_ITERATIONS - 1].ready) / _ITERATIONS, repeated or list(path)

@@ -1,4 +1,8 @@
-"""Advice on a loop's instructions."""
+"""Advice on a loop's instructions.
+
+Each adviser looks for one cause. It returns None, or the topic, the cycles that the cause costs, a phrase
+that continues "the loop at X", and the remedy.
+"""
 
 import math
 from collections.abc import Iterator
@@ -29,10 +33,10 @@ def advise_on_loop(loop: Loop) -> Iterator[Advice]:
             yield Advice(topic, round(min(cycles, loop.cycles)), f"the loop at {loop.name} {cause}", remedy)
 
 
-Found = tuple[str, float, str, str] | None
+_LoopAdvice = tuple[str, float, str, str] | None
 
 
-def _spills(loop: Loop) -> Found:
+def _spills(loop: Loop) -> _LoopAdvice:
     if not loop.innermost or not loop.reloads:
         return None
     cause = f"spills {loop.spills:.3g} and reloads {loop.reloads:.3g} registers an iteration"
@@ -47,7 +51,7 @@ def _stack_array_rows(loop: Loop) -> list[Row]:
     return rows if loop.innermost and updates and any(row.multiplies for row in loop.rows) else []
 
 
-def _stack_array(loop: Loop) -> Found:
+def _stack_array(loop: Loop) -> _LoopAdvice:
     rows = _stack_array_rows(loop)
     if not rows:
         return None
@@ -58,7 +62,8 @@ def _stack_array(loop: Loop) -> Found:
     return "stack-array", sum(row.cycles for row in rows), "keeps its sums in an array on the stack", remedy
 
 
-def _chain(loop: Loop) -> Found:
+def _chain(loop: Loop) -> _LoopAdvice:
+    """A dependence from one iteration to the next is slower than the pipes and the front end."""
     floors = loop.floors
     others = max(floors.pipe, floors.width)
     if not loop.innermost or floors.chain <= others:
@@ -69,8 +74,8 @@ def _chain(loop: Loop) -> Found:
     return "chain", (min(floors.chain, loop.cycles_per_iteration) - others) * loop.iterations, cause, remedy
 
 
-def _early_use(loop: Loop) -> Found:
-    """An in-order core cannot look past an instruction that waits."""
+def _early_use(loop: Loop) -> _LoopAdvice:
+    """A result is used too soon on an in-order core, which cannot run later instructions while one waits."""
     waiting = [
         row for row in loop.rows if row not in loop.floors.chain_rows or loop.bound.kind != "dependency"
     ]
@@ -91,12 +96,14 @@ def _early_use(loop: Loop) -> Found:
 
 
 def _can_pair(first: Row, second: Row, width: int) -> bool:
+    """Whether an in-order core could issue these two instructions in one cycle."""
     entries = first.cost.entry, second.cost.entry
     fits = sum(entry.slots for entry in entries) <= width and not all(entry.first_slot for entry in entries)
     return fits and not entries[0].blocks and bool(ways_to_issue(first.cost.uses + second.cost.uses))
 
 
-def _unpaired_loads(loop: Loop) -> Found:
+def _unpaired_loads(loop: Loop) -> _LoopAdvice:
+    """Loads take cycles of their own on an in-order core, because they cannot issue beside a multiply."""
     multiply = next((row for row in loop.rows if row.multiplies and row.instruction.wide), None)
     if not loop.core.in_order or loop.core.is_microcontroller or multiply is None:
         return None
@@ -126,7 +133,7 @@ def _unpaired_loads(loop: Loop) -> Found:
     return "unpaired-loads", cycles, cause, remedy
 
 
-def _side_work(loop: Loop) -> Found:
+def _side_work(loop: Loop) -> _LoopAdvice:
     """A loop that multiplies, but is bound by something other than its multiplies."""
     multiplies = [row for row in loop.rows if row.multiplies]
     if (
@@ -144,7 +151,8 @@ def _side_work(loop: Loop) -> Found:
     return "side-work", (max(loop.floors.pipe, loop.floors.width) - needed) * loop.iterations, cause, remedy
 
 
-def _scalar(loop: Loop) -> Found:
+def _scalar(loop: Loop) -> _LoopAdvice:
+    """The loop does floating-point arithmetic, and none of it is in vectors."""
     arithmetic = [row for row in loop.rows if (row.instruction.cost_class or "").startswith(("float", "sve"))]
     if not loop.innermost or not arithmetic or any(row.is_vector for row in arithmetic):
         return None
@@ -156,7 +164,7 @@ def _scalar(loop: Loop) -> Found:
     return "scalar", cycles, "does its arithmetic one element at a time", remedy
 
 
-def _mispredicts(loop: Loop) -> Found:
+def _mispredicts(loop: Loop) -> _LoopAdvice:
     count = sum(row.mispredicts for row in loop.rows)
     cause = f"resumes after a mispredicted branch, in {loop.iterations:,} iterations"
     if count:
@@ -165,7 +173,8 @@ def _mispredicts(loop: Loop) -> Found:
     return "mispredicts", loop.stalls["branch"], cause, remedy
 
 
-def _crossings(loop: Loop) -> Found:
+def _crossings(loop: Loop) -> _LoopAdvice:
+    """Misaligned accesses cross a boundary, and so pass through the load/store unit twice."""
     count = sum(row.crossings for row in loop.rows)
     # Out of order, the second pass costs only where the load and store pipes are the limit.
     if not count or not (loop.core.in_order or loop.cycles_per_iteration > 1.1 * loop.floors.highest):

@@ -16,7 +16,11 @@ from armsim.results.profile import Row, total_stalls
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """A loop's own instructions: those of the loops inside it, and of its callees, are left out."""
+    """One loop of the code that ran, found from the branches that were taken.
+
+    Its rows and figures are its own: those of the loops inside it, and of its callees, are left out.
+    `iterations` is the total over every time that it was entered.
+    """
 
     rows: list[Row]  # in order of first execution, from its head
     innermost: bool
@@ -60,6 +64,7 @@ class Loop:
 
     @property
     def reloads(self) -> float:
+        """Registers loaded from the frame in an iteration."""
         return (
             sum(row.executed * len(row.instruction.writes) for row in self.rows if row.spills)
             / self.iterations
@@ -75,7 +80,9 @@ class Loop:
 
     @cached_property
     def location(self) -> Location:
-        """The head's place. In compiled code the line is that of the exit test, which is the `for`."""
+        """Where the loop is. In compiled code its line is that of the exit test, which is the line of the
+        `for`.
+        """
         head = self.rows[0].location
         tests = [row for row in self.rows if row.instruction.branch is Branch.CONDITIONAL]
         if not tests or not head.file or head.file.lower().endswith(".s"):
@@ -126,11 +133,13 @@ def find_loops(rows: Sequence[Row], core: Core, base_folder: str) -> list[Loop]:
 
 
 def _predecessors(rows: Sequence[Row]) -> list[list[int]]:
+    """For each row, the indices of the rows that can run just before it."""
     order = {row.address: index for index, row in enumerate(rows)}
     predecessors: list[list[int]] = [[] for _ in rows]
     last_jump: dict[str, int] = {}
     for index, row in enumerate(rows):
-        # Indirect targets are not recorded. Code that nothing else led to is a case of a jump table.
+        # The targets of indirect jumps are not recorded. So code that nothing else led to is taken to be a
+        # case of a jump table, reached from the function's latest indirect jump.
         if last_jump and not predecessors[index] and row.symbol in last_jump:
             predecessors[index].append(last_jump[row.symbol])
         if row.instruction.branch is Branch.INDIRECT_JUMP:
@@ -151,7 +160,11 @@ def _successors(row: Row) -> Iterator[int]:
 
 
 def _body(head: int, tail: int, predecessors: list[list[int]]) -> set[int]:
-    """What reaches `tail` without passing `head`; empty if there is a way in that avoids the head."""
+    """The loop that the back edge from `tail` to `head` closes: all that reaches `tail` without passing
+    `head`.
+
+    It is empty if there is a way in that avoids the head, since that is no natural loop.
+    """
     body, pending = {head}, [tail]
     while pending:
         index = pending.pop()

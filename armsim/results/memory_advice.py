@@ -1,4 +1,4 @@
-"""Advice on why a buffer misses."""
+"""Advice on why a buffer misses. The explanations are tried from the most specific to the most general."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -10,11 +10,11 @@ from armsim.results.advice import Advice
 from armsim.results.buffers import BufferUse
 from armsim.results.profile import Profile
 
-Found = tuple[str, str, str] | None  # topic, cause and remedy
+_BufferAdvice = tuple[str, str, str] | None  # topic, cause and remedy
 
 
 def advise_on_memory(buffers: Sequence[BufferUse], profile: Profile, machine: Machine) -> Iterator[Advice]:
-    """The memory stalls are shared among the buffers by how long their accesses waited."""
+    """Give one cause for each buffer that waited, priced at its share of all the waiting."""
     waited = sum(buffer.wait_cycles for buffer in buffers)
     for buffer in buffers:
         if buffer.wait_cycles and not machine.caches_data:
@@ -59,7 +59,10 @@ def _costliest_level(buffer: BufferUse, machine: Machine, refetched: bool) -> st
 
 
 def _row_stride(buffer: BufferUse, profile: Profile, line_bytes: int) -> int:
-    """The step between the lines that it misses on: that of its worst instruction, or else of its rows."""
+    """The distance in bytes between the lines that a buffer misses on.
+
+    It is the stride of the instruction that misses most, or the buffer's own row stride if that explains it.
+    """
     rows = [row for row in profile.rows if row.instruction.memory and row.owner == buffer.owner]
     step = abs(max(rows, key=lambda row: sum(row.misses["L1D"])).stride) if rows else 0
     strides = sorted(abs(stride) for stride in buffer.geometry.strides) if buffer.geometry else []
@@ -70,11 +73,13 @@ def _row_stride(buffer: BufferUse, profile: Profile, line_bytes: int) -> int:
 
 
 def _sets_used(stride: int, shape: CacheShape) -> int:
+    """How many of a cache's sets are reached by addresses that are `stride` bytes apart."""
     way = shape.sets * shape.line_bytes
     return min(shape.sets, way // math.gcd(stride, way))
 
 
-def _own_conflict(buffer: BufferUse, level: str, stride: int) -> Found:
+def _own_conflict(buffer: BufferUse, level: str, stride: int) -> _BufferAdvice:
+    """The buffer evicts itself, because its stride reaches at most a quarter of the sets."""
     shape, misses = buffer.memory.caches[level].shape, buffer.misses(level)
     own = min(buffer.miss_classes(level)["conflict"], buffer.evicted_by(level).get(buffer.owner, 0))
     used = _sets_used(stride, shape)
@@ -85,7 +90,8 @@ def _own_conflict(buffer: BufferUse, level: str, stride: int) -> Found:
     return "stride", cause, f"Pad its rows by {shape.line_bytes} bytes, or pack it into contiguous panels."
 
 
-def _shared_sets(buffer: BufferUse, buffers: Sequence[BufferUse], level: str) -> Found:
+def _shared_sets(buffer: BufferUse, buffers: Sequence[BufferUse], level: str) -> _BufferAdvice:
+    """Most misses are conflicts, and another buffer caused many of the evictions."""
     shape, misses = buffer.memory.caches[level].shape, buffer.misses(level)
     evictions = buffer.evicted_by(level)
     rivals = [
@@ -103,7 +109,8 @@ def _shared_sets(buffer: BufferUse, buffers: Sequence[BufferUse], level: str) ->
     return "shared-sets", cause, f"Addresses {way} apart share a set. Move one of them by a few cache lines."
 
 
-def _new_pages(buffer: BufferUse, stride: int, machine: Machine) -> Found:
+def _new_pages(buffer: BufferUse, stride: int, machine: Machine) -> _BufferAdvice:
+    """Misses in the first TLB explain at least half of the buffer's waiting."""
     tlb, misses = machine.core.tlb, buffer.memory.to_dict()["tlb_misses"]
     if not tlb or buffer.misses() * 4 > misses or 2 * misses * tlb.l2_cycles < buffer.wait_cycles:
         return None
@@ -111,7 +118,8 @@ def _new_pages(buffer: BufferUse, stride: int, machine: Machine) -> Found:
     return "tlb", cause, f"Pack it, so that the loop's {stride}-byte steps become contiguous."
 
 
-def _first_use(buffer: BufferUse, level: str) -> Found:
+def _first_use(buffer: BufferUse, level: str) -> _BufferAdvice:
+    """Most misses are compulsory ones, on lines that had never been in the cache."""
     if 2 * buffer.miss_classes(level)["compulsory"] <= buffer.misses(level):
         return None
     cause = f"{buffer.name} waits for its first trip from memory"
@@ -119,6 +127,7 @@ def _first_use(buffer: BufferUse, level: str) -> Found:
 
 
 def _too_large(buffer: BufferUse, level: str) -> tuple[str, str, str]:
+    """When nothing else explains the misses, the data that are reused do not fit the cache."""
     size = format_bytes(buffer.memory.caches[level].shape.size_bytes)
     cause = f"{buffer.name} does not stay in {level} between its uses"
     if buffer.line_use is not None and buffer.line_use < 0.5:

@@ -11,7 +11,7 @@ _MULTIPLY_ADDS = {
     "bf16": {"float.dot": 16, "float.dot.matrix": 32},
     "i8": {"vector.multiply.long.accumulate": 16, "vector.dot": 32, "vector.dot.matrix": 64},
 }
-# A core file prices these by default, even if the core lacks them.
+# The feature that each class needs. A class inherits a cost from its group even on a core that lacks it.
 _NEEDS = {
     "vector.dot": "dotprod",
     "vector.dot.matrix": "i8mm",
@@ -29,12 +29,15 @@ _SCALAR_MULTIPLY_ADDS = {
 def peak_operations_per_cycle(
     core: Core, dtype: str, architecture: Architecture, vector_length: int | None
 ) -> float:
-    """Of its multiply-accumulate pipes; 0 if it has none for this data type."""
+    """The most operations that the core's multiply-accumulate pipes can do in a cycle on this data type.
+
+    A multiply-accumulate counts as two. The result is 0 if the core has no such instruction.
+    """
     has = {*core.features, None}
     dtype = "f32" if dtype == "f16" and "fp16" not in has else dtype.replace("u8", "i8")
     classes = (_SCALAR_MULTIPLY_ADDS if core.is_microcontroller else _MULTIPLY_ADDS).get(dtype, {})
     classes = {name: count for name, count in classes.items() if _NEEDS.get(name) in has}
-    wide = not (architecture is Architecture.A32 and dtype == "f64")  # its NEON has no doubles
+    wide = not (architecture is Architecture.A32 and dtype == "f64")  # AArch32 NEON has no doubles.
     classes = classes if wide else dict.fromkeys(classes, 2)
     quadwords = (vector_length or 0) // 128
     classes |= {f"sve.{name.removeprefix('vector.')}": count * quadwords for name, count in classes.items()}

@@ -22,7 +22,11 @@ _SVE_MULTIPLIES = ("sve.float.fma", "sve.float.multiply", "sve.float.dot", "sve.
 
 @dataclass(frozen=True, eq=False)
 class Row:
-    """One instruction that ran."""
+    """One instruction of the program, with its counts summed over every time that it ran.
+
+    Each cycle of a run is charged to exactly one instruction, so the rows' `stalls` add up to the run's
+    cycles.
+    """
 
     address: int  # in the guest
     instruction: Instruction
@@ -79,6 +83,7 @@ class Row:
 
     @property
     def text(self) -> str:
+        """The disassembly, with branch targets as addresses in the user's file."""
         instruction = self.instruction
         if instruction.target is not None and not self.image.is_runtime(self.address):
             target = self.address + instruction.target
@@ -89,6 +94,11 @@ class Row:
 
 @dataclass(frozen=True, eq=False)
 class Profile:
+    """The counters of every instruction that ran, and the totals that follow from them.
+
+    `counters` is a copy of the hook's records, and `instructions` is keyed by guest address.
+    """
+
     counters: NDArray[Any]
     instructions: Mapping[int, Instruction]
     image: Image
@@ -101,7 +111,7 @@ class Profile:
 
     @cached_property
     def rows(self) -> list[Row]:
-        """In order of first execution."""
+        """A Row for each instruction, in order of first execution."""
         charges = self.counters["charges"]
         columns = zip(
             *(self.counters[name].tolist() for name in ("address", "executed", "owner", "stride")),
@@ -137,6 +147,7 @@ class Profile:
 
     @cached_property
     def kernel_rows(self) -> list[Row]:
+        """The rows without those of armsim's own driver and packing code."""
         image = self.image
         return [
             row for row in self.rows if not (image.is_driver(row.address) or image.is_packing(row.address))

@@ -14,7 +14,7 @@ from armsim.findings.finding import Finding
 from armsim.isa.architecture import Architecture
 from armsim.machines.machine import Machine
 from armsim.machines.validation import validation_of
-from armsim.results.advice import WORTH_SAYING, Advice
+from armsim.results.advice import MIN_ADVICE_SHARE, Advice
 from armsim.results.buffers import BufferUse
 from armsim.results.calls import ProgramProfile
 from armsim.results.loop_advice import advise_on_loop
@@ -22,7 +22,7 @@ from armsim.results.loops import Loop, find_loops
 from armsim.results.memory_advice import advise_on_memory
 from armsim.results.peak import peak_operations_per_cycle
 from armsim.results.profile import Profile
-from armsim.results.timeline import Passage
+from armsim.results.timeline import TimelineRow
 from armsim.results.workload_result import WorkloadResult
 from armsim.version import __version__
 
@@ -35,7 +35,12 @@ LISTED_LOOPS = 20
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """Is it correct, how many cycles does it take, and why. docs/python.md lists what is public."""
+    """The result of one call or one program: whether it was correct, how many cycles it took, and why.
+
+    A Run is immutable and holds copies of the counters, so it outlives the emulator. Loops and advice are
+    worked out from them on first use. Every report is made from a Run alone, and two are equal if their JSON
+    is. If `completed` is false, the figures cover only what ran. docs/python.md lists what is public.
+    """
 
     function: str
     value: object
@@ -53,7 +58,7 @@ class Run:
     heap_bytes: int
     notes: tuple[str, ...] = ()
     workload_result: WorkloadResult | None = None
-    timeline: Sequence[Passage] = ()
+    timeline: Sequence[TimelineRow] = ()
     program: ProgramProfile | None = None
     vector_length: int | None = None  # SVE's, in bits
     architecture: Architecture = Architecture.A64
@@ -113,13 +118,13 @@ class Run:
 
     @cached_property
     def loops(self) -> list[Loop]:
-        """Costliest first."""
+        """The loops of the user's code, costliest first."""
         return find_loops(self.profile.kernel_rows, self.machine.core, self.base_folder)
 
     @cached_property
     def advice(self) -> list[Advice]:
-        """Costliest first."""
-        least = max(1, WORTH_SAYING * self.cycles) if self.completed else math.inf
+        """The causes that each cost a noticeable share of the cycles, costliest first."""
+        least = max(1, MIN_ADVICE_SHARE * self.cycles) if self.completed else math.inf
         found = [advice for loop in self.loops if loop.cycles >= least for advice in advise_on_loop(loop)]
         if self.stalls["memory"] >= least:
             found += advise_on_memory(self.all_buffers, self.profile, self.machine)
@@ -134,7 +139,7 @@ class Run:
 
     @property
     def peak_giga_operations_per_second(self) -> float | None:
-        """What the core's multiply-accumulate pipes could do at best, in the workload_result's data type."""
+        """What the core's multiply-accumulate pipes could do at best, in the workload's data type."""
         dtype = (self.workload_result and self.workload_result.dtype) or ""
         peak = peak_operations_per_cycle(self.machine.core, dtype, self.architecture, self.vector_length)
         return peak * self.machine.board.clock.mhz / 1000 or None

@@ -8,6 +8,11 @@ from armsim.shapes import Blocking, Tile
 
 @dataclass(frozen=True)
 class WorkloadResult:
+    """What the harness asked a kernel to compute, how it called it, and whether the output was right.
+
+    `convention` and `verdict` are prose for reports. Programs should read `verified` and `guessed`.
+    """
+
     workload: str | None
     shape: Mapping[str, int]
     dtype: str | None

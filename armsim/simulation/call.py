@@ -18,7 +18,7 @@ from armsim.native import copy_array, lib
 from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
 from armsim.results.profile import Profile
 from armsim.results.run import Run
-from armsim.results.timeline import passages, steady_window
+from armsim.results.timeline import steady_window, timeline_rows
 from armsim.simulation.findings import collect_findings, dropped_events_notes
 from armsim.simulation.options import DEFAULT_BUDGET, Options
 from armsim.tracing.container import Description, TraceWriter
@@ -73,7 +73,7 @@ class Call:
             window = steady_window(run.profile, run.loops[0])
             _, outcome = self._measured(poison, window)
             entries = copy_array(self.emulator.timeline, "TimelineEntry", len(window))
-            run = replace(run, timeline=passages(entries, run.profile.rows, run.loops[0]))
+            run = replace(run, timeline=timeline_rows(entries, run.profile.rows, run.loops[0]))
         self.deliver(outcome)
         return run
 

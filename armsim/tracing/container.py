@@ -21,6 +21,8 @@ _END = b"\nend"
 
 @dataclass(frozen=True)
 class Description:
+    """What a trace file says about the run that it came from."""
+
     function: str
     core: str
     board: str
@@ -30,6 +32,12 @@ class Description:
 
 
 class TraceWriter:
+    """Writes a trace file. The hook adds records to `native`.
+
+    Call `flush` whenever that is full and once at the end, and then `finish`. A file that was not finished
+    reads as truncated.
+    """
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.native = ffi.new("TraceWriter *")
@@ -37,6 +45,7 @@ class TraceWriter:
         file.write(_HEADER.pack(MAGIC, VERSION))
 
     def flush(self) -> None:
+        """Write the records so far as one compressed chunk, and start the next."""
         native = self.native
         lib.trace_end_chunk(native)
         data = zlib.compress(ffi.buffer(native.bytes, native.length))
@@ -50,6 +59,8 @@ class TraceWriter:
 
 
 class TraceReader:
+    """Reads a trace file, which must be seekable. Any damage raises an ArmsimError that names the file."""
+
     def __init__(self, file: BinaryIO, name: str) -> None:
         self._file, self._name = file, name
         try:
@@ -74,7 +85,7 @@ class TraceReader:
             raise self.damaged()
 
     def chunks(self) -> Iterator[tuple[bytes, int]]:
-        """The coded bytes of each, and how many records they hold."""
+        """Yield each chunk's decompressed bytes, and the number of records that they encode."""
         position, total = self._file.seek(_HEADER.size), 0
         while position < self._end:
             length, records = _CHUNK.unpack(self._file.read(_CHUNK.size))

@@ -19,7 +19,8 @@ from armsim.native import CData, ffi, lib
 from armsim.tracing.container import MAGIC, Description, TraceReader
 
 BLOCK_BYTES = 1 << 22
-# A record may touch many lines, and each costs memory. Only a trace of huge, scattered accesses passes this.
+# Each distinct cache line costs host memory, so a trace may touch FREE_LINES, and LINES_PER_RECORD more for
+# each record. Only a trace of huge, scattered accesses exceeds that.
 FREE_LINES, LINES_PER_RECORD = 1 << 21, 2
 _MAINTENANCE = {
     "4": "a copy-back (in Dinero III, a flush)",
@@ -32,6 +33,8 @@ _GZIP = b"\x1f\x8b"
 
 @dataclass(frozen=True)
 class Replayed:
+    """The result of replaying a trace. If it was `warm`, the counts are those of the second pass."""
+
     description: Description | None  # of one of armsim's own traces
     machine: Machine
     warm: bool
@@ -40,6 +43,7 @@ class Replayed:
 
 
 def describe_trace(path: Path) -> Description | None:
+    """The description in one of armsim's own traces, or None for a text trace."""
     with _opened(path) as (file, start):
         return TraceReader(file, str(path)).description if _is_ours(start) else None
 
@@ -64,6 +68,7 @@ def replay(path: Path, machine: Machine, warm: bool) -> Replayed:
 
 
 def _is_ours(start: bytes) -> bool:
+    """Whether a file's first bytes are those of armsim's format, even if it was cut short within them."""
     return bool(start) and MAGIC.startswith(start)
 
 
@@ -82,7 +87,7 @@ def _opened(path: Path) -> Iterator[tuple[BinaryIO, bytes]]:
 
 @contextmanager
 def _bounded(model: CacheModel, records: int, path: Path) -> Iterator[None]:
-    """For a stretch of the trace at whose end `records` will have been replayed."""
+    """Limit the host memory that the enclosed replay may take. `records` is the total at its end."""
     model.limit_lines(FREE_LINES + LINES_PER_RECORD * records)
     yield
     if model.is_past_limit:
@@ -100,9 +105,10 @@ def _replay_chunks(state: CData, model: CacheModel, reader: TraceReader, path: P
 
 
 def _utf8_blocks(file: BinaryIO | BufferedIOBase) -> Iterator[bytes]:
+    """The file's text in blocks, as UTF-8 with plain newlines, whatever its encoding and line ends."""
     block = file.read(BLOCK_BYTES)
     decoder = text_decoder(block)
-    # After a lone CR, the rest of the file would pass for a comment on its first record.
+    # A lone CR must end a line too, or the whole file would be read as one record with a long comment.
     lines = IncrementalNewlineDecoder(decoder, translate=True)
     while block:
         if text := lines.decode(block):
@@ -116,7 +122,7 @@ def _replay_text(state: CData, model: CacheModel, file: BinaryIO | BufferedIOBas
     before, lines, rest, blocks = state.records, 0, b"", _utf8_blocks(file)
     while (block := next(blocks, b"")) or rest:
         text = rest + block
-        # The last line needs no newline, and an endless one is no trace.
+        # Stop at the last whole line. At the end of the file, or if one line fills a block, end it here.
         end = text.rfind(b"\n") + 1 if block and len(rest) < BLOCK_BYTES else len(text := text + b"\n")
         count = text.count(b"\n", 0, end)
         with _bounded(model, state.records + count, path):
@@ -130,6 +136,7 @@ def _replay_text(state: CData, model: CacheModel, file: BinaryIO | BufferedIOBas
 
 
 def _complaint(line: str) -> str:
+    """Say why a line of a text trace could not be replayed."""
     label = re.match(r"(?:0x)?0*(\w)\s+[\da-f]", line.lower())
     if label and label[1] in _MAINTENANCE:
         return (

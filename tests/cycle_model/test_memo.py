@@ -114,6 +114,11 @@ CRAMPED = {
         front_end.loop_branch_cycles = 3
         scheduler = { load_queue_entries = 2, vector_rename_registers = 4, fuses_compare_and_branch = true }
     """,
+    "short-window": """
+        extends = "cortex-a76"
+        load_store.store_buffer_entries = 2
+        scheduler.window_instructions = 12
+    """,
     "roomy": 'extends = "cortex-a72"\nscheduler.fuses_compare_and_branch = true',
 }
 # x5 is a random number, so a branch on it often sends the memo from a replay to a new recording.
@@ -164,4 +169,4 @@ def test_verification_catches_a_wrong_replay(asm, monkeypatch):
     monkeypatch.setenv("ARMSIM_MEMO", "verify")
     kernel = asm("1: subs x0, x0, #1; b.ne 1b", "void f(long n)")
     with pytest.raises(AssertionError, match="replays differ from plain timing"):
-        kernel(50_000)
+        kernel(50_000, core="cortex-a53")

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import armsim
-from armsim.tuning import local
+from armsim.tuning import local, sweeping
 from tests.cli.support import gemm
 from tests.support import ROOT
 from tests.tuning.support import COUNTER, counter
@@ -36,6 +36,24 @@ def test_rows_go_into_pandas_and_sizes_are_not_rivals():
         ["n=100", 9, 2],
     ]
     assert frame["cycles"][3] == armsim.run(**counter(), shape="n=100", defines={"STEPS": 9}).cycles
+
+
+def test_advice_names_a_loop_from_the_clients_folder(cli, tmp_path, monkeypatch):
+    source = Path(cli.c(gemm())).absolute()
+    answers, causes, judge = [], [], sweeping.judge
+
+    def keep(point, answer, *names):
+        answers.append(answer)
+        return judge(point, answer, *names)
+
+    monkeypatch.setattr(sweeping, "judge", keep)
+    for folder in (source.parent, tmp_path / "elsewhere"):
+        folder.mkdir(exist_ok=True)
+        monkeypatch.chdir(folder)
+        armsim.sweep(source, tile="4x4", core="a53")
+        causes.append([advice["cause"] for advice in answers[-1]["run"]["advice"]])
+        assert causes[-1] == [advice.cause for advice in armsim.run(source, tile="4x4", core="a53").advice]
+    assert causes[0] != causes[1]
 
 
 def test_a_convention_from_the_session_reaches_the_workers():
