@@ -41,7 +41,7 @@ class Area:
 
 
 class Guest(Protocol):
-    """What the system calls need from the emulator: memory to map, and a count of the time that has passed."""
+    """What the system calls need from the emulator: memory to map, and the time that has passed."""
 
     def reserve(self, address: int, size: int) -> NDArray[np.uint8]:
         """Zeroed host memory that backs these guest addresses.

@@ -91,7 +91,7 @@ class DebugInfo:
 
     @cached_property
     def _listed(self) -> list[tuple[int, int, int]]:
-        """The start, end and unit offset of each range in .debug_aranges, an optional index that clang omits."""
+        """The start, end and unit offset of each range in .debug_aranges, an index that clang omits."""
         with suppress(DebugInfoError), naming_damage():
             table = self._dwarf.get_aranges()
             entries = table.entries if table else []

@@ -184,7 +184,7 @@ class ElfFunctionIndex:
         return self._positions[indexes], data[indexes], self._table.is_thumb[indexes]
 
     def _best(self, aliases: Table) -> int:
-        """Of several symbols for one place, the one that a user would know: global, with fewest underscores."""
+        """Of several symbols for one place, the one a user would know: global, with fewest underscores."""
 
         def obscurity(index: int) -> tuple[bool, int]:
             symbol = self._table[index]
