@@ -111,7 +111,7 @@ CRAMPED = {
     "out-of-order": """
         extends = "cortex-a76"
         load_store.store_buffer_entries = 2
-        front_end.loop_branch_cycles = 3
+        front_end.loop_branch_cycles = 12
         scheduler = { load_queue_entries = 2, vector_rename_registers = 4, fuses_compare_and_branch = true }
     """,
     "short-window": """
@@ -133,6 +133,8 @@ BUSY_AT_THE_END = {
     "renames": f"fmov d1, d0; fmov d2, d0; {SOMETIMES}; fsqrt d3, d0; 3: fadd d4, d0, d0; fmov d5, d0",
     "divider": f"fdiv d1, d0, d0; {SOMETIMES}; udiv x6, x5, x0; b 4f; 3: fsqrt d2, d0; 4: fdiv d3, d0, d0",
     "calls": f"{SOMETIMES}; bl 9f; 3: mul x6, x0, x0; add x7, x0, x0; bl 9f; add x7, x0, x0",
+    "mispredicts": f".rept 70; nop; .endr; tbnz x5, #7, 1b; {SOMETIMES}; nop; 3: tbz x5, #9, 4f; nop; 4:",
+    "two-back-edges": ".rept 70; nop; .endr; add x3, x3, #1; tst x3, #3; b.ne 1b; .rept 70; nop; .endr",
     "compares": f".rept 170; nop; cmp x0, #0; b.eq 3f; .endr; nop; {SOMETIMES}; nop; 3:",
     "compares-shifted": f".rept 169; nop; cmp x0, #0; b.eq 3f; .endr; nop; {SOMETIMES}; nop; 3:",
     "multiplies": f".rept 520; mul x6, x0, x0; .endr; {SOMETIMES}; nop; 3:",
@@ -148,7 +150,7 @@ def cramped(request, tmp_path):
 
 @pytest.mark.parametrize("loop", BUSY_AT_THE_END)
 def test_state_that_outlasts_a_segment(asm, assert_same, cramped, loop):
-    start = "mov x9, x30; mov x2, x1; mov x5, #12345; fmov d0, #3.0"
+    start = "mov x9, x30; mov x2, x1; mov x3, #0; mov x5, #12345; fmov d0, #3.0"
     body = f"{start}\n1: {SHUFFLE}; {BUSY_AT_THE_END[loop]}\nsubs x0, x0, #1; b.ne 1b; ret x9; 9:"
     kernel = asm(body, PROTOTYPE)
     assert assert_same(lambda: kernel(1000, np.ones(1 << 20, np.int8), core=cramped, cache="cold")) > 0
