@@ -36,14 +36,17 @@ def text_decoder(start: bytes) -> codecs.IncrementalDecoder:
 def read_text(path: Path, limit: int | None = MAX_TEXT_BYTES) -> str:
     """The text of a user's file, with "\\n" for every line end and no byte-order mark.
 
-    Raises ArmsimError if the file cannot be read, or has more than `limit` bytes.
+    Raises ArmsimError if the file cannot be read, is binary, or has more than `limit` bytes.
     """
     try:
         with path.open("rb") as file:
             data = file.read(-1 if limit is None else limit + 1)
         if limit is not None and len(data) > limit:
             raise ArmsimError(f"{path} is over the limit of {limit >> 20} MiB of text. Check the path.")
-        return io.IncrementalNewlineDecoder(text_decoder(data), translate=True).decode(data, final=True)
+        text = io.IncrementalNewlineDecoder(text_decoder(data), translate=True).decode(data, final=True)
+        if "\0" in text and "\ufffd" in text:  # Only a binary file has both NULs and invalid bytes.
+            raise ArmsimError(f"{path} is not UTF-8 text. Check the path, or save it as UTF-8.")
+        return text
     except OSError as error:
         raise ArmsimError(f"cannot read {path}: {error.strerror}. Check the path.") from None
     except ValueError:

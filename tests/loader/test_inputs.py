@@ -4,6 +4,7 @@ import pickle
 
 import pytest
 
+from armsim.errors import ArmsimError
 from armsim.files import read_text
 from armsim.loader.bundle import InputBundle
 from armsim.loader.inputs import open_inputs
@@ -22,6 +23,12 @@ from armsim.loader.library import open_library
 def test_text_is_read_as_it_was_saved(tmp_path, data, text):
     (tmp_path / "a").write_bytes(data)
     assert read_text(tmp_path / "a") == text
+
+
+def test_a_binary_file_is_not_taken_for_text(tmp_path):
+    (tmp_path / "a").write_bytes(b"\x7fELF\0\xb7")
+    with pytest.raises(ArmsimError, match="is not UTF-8 text"):
+        read_text(tmp_path / "a")
 
 
 @pytest.mark.parametrize(
