@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import MutableMapping
+from collections.abc import MutableMapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,8 @@ from armsim.errors import ArmsimError
 GAP = 1  # The byte lies between the elements of a strided array, so the kernel must not touch it.
 UNWRITTEN = 2  # The kernel must write the byte, and must not rely on its value before that.
 CONST = 4  # The byte is const, in a block that is otherwise writable.
+DISTANT_BYTES = 1 << 31  # Under the limit on a buffer's size, only two rows can be this far apart.
+ROW_GAP_BYTES = 256  # Reading on into the gap after a row is harmless.
 
 
 class Block(ABC):
@@ -131,6 +133,27 @@ class ArrayBlock(Block):
                 view.array[...] = view.over(memory, self._low)
 
 
+class DistantRow(ArrayBlock):
+    """One row of an array whose rows are gigabytes apart. The space between them is left unmapped."""
+
+    def __init__(self, whole: View, axis: int, first: "DistantRow | None") -> None:
+        row = View(np.moveaxis(whole.array, axis, 0)[int(first is not None)], whole.buffer, whole.name)
+        row.const = whole.const
+        super().__init__([row])
+        self._whole, self._first, self._distance = whole, first, whole.array.strides[axis]
+        if first:
+            self.name += "'s second row"
+        else:
+            self.slack = max(self.slack, ROW_GAP_BYTES)
+
+    def place(self, lowest: int) -> None:
+        if self._first:
+            self.address = self.origin = self._first.address + self._distance
+        else:
+            super().place(lowest)
+            self._whole.origin = self.origin
+
+
 class RecordBlock(Block):
     """A block for bytes that armsim builds: a struct, a table, or the copy of a large argument or result."""
 
@@ -172,8 +195,21 @@ def make_blocks(regions: list[View | Record]) -> list[Block]:
         else:
             groups[region] = []
     return [
-        RecordBlock(key) if isinstance(key, Record) else ArrayBlock(views) for key, views in groups.items()
+        block
+        for key, views in groups.items()
+        for block in ([RecordBlock(key)] if isinstance(key, Record) else _array_blocks(views))
     ]
+
+
+def _array_blocks(views: list[View]) -> Sequence[Block]:
+    array = views[0].array
+    distant = [
+        axis for axis, step in enumerate(array.strides) if step >= DISTANT_BYTES and array.shape[axis] == 2
+    ]
+    if len(views) > 1 or not distant or array.ndim < 2:
+        return [ArrayBlock(views)]
+    first = DistantRow(views[0], distant[0], None)
+    return [first, DistantRow(views[0], distant[0], first)]
 
 
 def _low(view: View) -> int:

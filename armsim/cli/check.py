@@ -1,16 +1,18 @@
 """armsim check"""
 
 import shlex
-from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from armsim.cli import options
 from armsim.cli.command import OUTPUT, GuardedCommand
 from armsim.cli.status import Status
+
+if TYPE_CHECKING:
+    from armsim.results.checked import Failure
 
 NOT_REPEATED = ("function", "size", "shape", "json_path", "sarif", "allow_unchecked")
 
@@ -40,7 +42,7 @@ def check_command(
         for outcome in checker.results(show, timed=bool(json_path)):
             show("")
             if isinstance(outcome, Checked):
-                failures = [replace(f, command=_command(outcome.symbol, f.shape)) for f in outcome.failures]
+                failures = [replace(f, command=_command(outcome.symbol, f)) for f in outcome.failures]
                 outcome = replace(outcome, failures=failures)
                 checks.print_checked(outcome, console, list_branches=len(checker.symbols) == 1)
             else:
@@ -60,13 +62,15 @@ def check_command(
     return Status.UNSUPPORTED if report.unchecked and not allow_unchecked else Status.CLEAN
 
 
-def _command(symbol: str, shape: Mapping[str, int]) -> str:
+def _command(symbol: str, failure: "Failure") -> str:
     """This command, narrowed to one function and one shape."""
     from armsim.shapes import format_shape
 
     context = click.get_current_context()
     words = ["armsim", "check", *map(str, context.params["files"]), "--function", symbol]
-    if shape:
+    if failure.vector_length:
+        words += ["--vector-length", str(failure.vector_length)]
+    if shape := failure.shape:
         words += ["--shape" if "=" in format_shape(shape) else "--size", format_shape(shape)]
     for option in context.command.params:
         name = option.name or ""

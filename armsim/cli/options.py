@@ -68,6 +68,9 @@ call_options = _group(
     click.option("--spec", metavar="FILE.py", type=PATH, help="A file that defines `convention`."),
     click.option("--place", metavar="NAME=ALIGN[+OFFSET]", multiple=True, help="Where a buffer starts."),
     click.option("--slack", metavar="NAME=BYTES", multiple=True, help="How far it may read past a buffer."),
+    click.option(
+        "--domain", metavar="NAME=LOW:HIGH", multiple=True, help="The values that an input may have."
+    ),
     rule_options,
     click.option("--vector-length", metavar="BITS", type=int, help="SVE's, in place of the core's own."),
     click.option("--strict-alignment", is_flag=True, help="Every unaligned access faults."),

@@ -17,6 +17,7 @@ from armsim.shapes import Shape
 from armsim.simulation.options import Options
 from armsim.workloads.inferred.micro_prototype import USUAL_PROTOTYPE
 from armsim.workloads.inferred.plain_layer import PlainLayer
+from armsim.workloads.values import CONFIRMING
 
 
 def rules_out_other_layouts(kernel: Kernel, shape: Shape) -> bool:
@@ -34,8 +35,14 @@ def is_confirmed(kernel: Kernel, options: Options) -> bool:
     """Whether the guess gives the right result on some shape that has no tails."""
     if not kernel.workload or isinstance(kernel.convention, PlainLayer):
         return False  # a layer was tried on those shapes when its candidate was chosen
-    probes = kernel.workload.probes(kernel.tile)
-    return any(kernel.trial(kernel.probe(shape), options).verified for shape in probes)
+    for shape in kernel.workload.probes(kernel.tile):
+        for values in CONFIRMING:
+            verification = kernel.trial(kernel.probe(shape, values), options)
+            if verification.verified:
+                return True
+            if not verification.finding:  # The call did not return, and other values will not change that.
+                break
+    return False
 
 
 def settle_guess(kernel: Kernel, run: Run, options: Options) -> Run:

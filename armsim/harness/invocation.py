@@ -1,7 +1,8 @@
 """Turns the options of `run` or `check` into typed records, for the command line and for Python alike."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class KernelOptions(CallOptions, total=False):
     spec: File | Convention | None
     place: Pairs | None
     slack: Pairs | None
+    domain: Pairs | None
     ignore: str | Sequence[str]
     raw: bool
     cc: str | None
@@ -62,5 +64,8 @@ def read_invocation(files: File | Sequence[File], given: KernelOptions) -> Invoc
     ignores = read_ignores(notation.as_texts(given.get("ignore")), Path.cwd())
     macros = notation.shape_macros(request.tile, request.block) | notation.parse_macros(given.get("defines"))
     raw, cc, cflags = given.get("raw", False), given.get("cc"), given.get("cflags", ())
+    # Code that was built for one vector length must not be checked at others.
+    if re.search(r"-msve-vector-bits=\d+(?![\d+])", " ".join(notation.as_texts(cflags))):
+        options = replace(options, is_length_given=True)
     library = open_files(files, raw, cc, cflags, macros, options.machine.core)
     return Invocation(LoadedLibrary(library), request, options, ignores)

@@ -11,6 +11,7 @@ from armsim.calling.buffer import Buffer
 from armsim.calling.layout import Series
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.finding import Finding
+from armsim.findings.rules import RULES
 from armsim.loader.library import FunctionSymbol
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.run import Run
@@ -29,10 +30,15 @@ from armsim.workloads.micro_kernel import MicroKernel
 from armsim.workloads.packing import tile_in_name, tiles_in_name
 from armsim.workloads.problem import DTYPES, Problem
 from armsim.workloads.request import Request
+from armsim.workloads.values import USUAL, ValueFamily
 from armsim.workloads.verification import Verification, verify
 
-MIN_BUDGET = 10**6
-INSTRUCTIONS_PER_OPERATION = 100
+# A budget must tell a loop that never ends from a slow one, such as an unoptimised build, or a kernel that
+# pads every problem to a large block. An operation of a product is half a multiply-add; of the others, a
+# whole exp at worst.
+LEAST_BUDGET = 5 * 10**7
+INSTRUCTIONS_PER_OPERATION = {"product": 100, "pooling": 200, "activation": 3000, "softmax": 3000}
+PROBE_BUDGET = 10**6
 PROBE_DEPTH = 16
 
 
@@ -94,12 +100,13 @@ class Kernel:
             pointer_bytes=self.library.architecture.pointer_bytes,
             places=self.request.places,
             slack=self.request.slack,
+            domain={**self.convention.domain, **self.request.domain},
             **variation,
         )
 
-    def probe(self, shape: Shape) -> Problem:
+    def probe(self, shape: Shape, values: ValueFamily = USUAL) -> Problem:
         """A problem on a shape of armsim's choosing, for which strides from --set may be too short."""
-        problem = self.problem({**self.default_shape, **shape})
+        problem = self.problem({**self.default_shape, **shape}, values=values)
         problem.settings = {name: value for name, value in problem.settings.items() if name not in STRIDES}
         return problem
 
@@ -109,8 +116,13 @@ class Kernel:
         outcome = call.run_plainly()
         return self.verdict(outcome.stop is None, problem, binding, outcome.value)
 
-    def prepare(self, problem: Problem, options: Options) -> tuple[Call, Binding]:
-        """Have the convention place the problem's buffers, and give the call a budget that suits its work."""
+    def prepare(
+        self, problem: Problem, options: Options, after: Problem | None = None
+    ) -> tuple[Call, Binding]:
+        """Have the convention place the problem's buffers, and give the call a budget that suits its work.
+
+        With `after`, the kernel first solves that problem, in buffers of its own.
+        """
         if not self.convention.legal(problem):
             limits = self.convention.limits or "choose another shape"
             raise ArmsimError(f"{self.name} does not take {format_shape(problem.shape)}: {limits}")
@@ -131,16 +143,29 @@ class Kernel:
                 raise ArmsimError(
                     f"{option} {name}: the buffers of this call are {', '.join(problem.buffers)}"
                 )
+        inputs = [name for name, value in problem.inputs.items() if isinstance(value, np.ndarray)]
+        for name in self.request.domain:
+            if name.lower() not in map(str.lower, inputs):
+                raise ArmsimError(f"--domain {name}: the inputs of this call are {', '.join(inputs)}")
         if options.budget is None and self.workload:
             work = self.workload.operations({name: max(1, size) for name, size in problem.shape.items()})
             if self.convention.micro and self.request.block:
                 work *= self._padding_factor()
-            options = replace(options, budget=max(MIN_BUDGET, INSTRUCTIONS_PER_OPERATION * work))
-        return self.function.prepare(binding.calls, options), binding
+            budget = LEAST_BUDGET + INSTRUCTIONS_PER_OPERATION[self.workload.arithmetic] * work
+            options = replace(options, budget=budget)
+        earlier = self.prepare(after, options)[1].calls if after else ()
+        return self.function.prepare([*earlier, *binding.calls], options), binding
 
     def run(self, problem: Problem, options: Options) -> Run:
         call, binding = self.prepare(problem, options)
-        return self.judged(call.run(), problem, binding)
+        run = self.judged(call.run(), problem, binding)
+        # A stray value can cause any fault that depends on the data, but none of those of the ABI.
+        is_suspect = any(not RULES[each.rule].stands_under_guess for each in run.errors)
+        if is_suspect and call.undefined_reads:
+            places = ", ".join(call.undefined_reads[:4])
+            note = f"It read undefined values from {places}. `armsim check` shows whether they are the cause."
+            return replace(run, notes=(*run.notes, note))
+        return run
 
     def verdict(self, completed: bool, problem: Problem, binding: Binding, value: object) -> Verification:
         """Compare what a call returned and wrote with the reference."""
@@ -208,7 +233,7 @@ class Kernel:
         assert self.tile and self.workload
         problem = self.problem({"m": self.tile.mr, "n": self.tile.nr, "k": PROBE_DEPTH})
         binding = bind_micro_kernel(replace(micro, accumulates=True), problem)
-        call = self.function.prepare(binding.calls, replace(options, budget=MIN_BUDGET, progress=None))
+        call = self.function.prepare(binding.calls, replace(options, budget=PROBE_BUDGET, progress=None))
         call.run_plainly()
         assert isinstance(binding.result, Buffer)
         with np.errstate(all="ignore"):

@@ -109,6 +109,17 @@ def parse_slack(pairs: Pairs) -> dict[str, int]:
     return slack
 
 
+def parse_domain(pairs: Pairs) -> dict[str, tuple[float, float]]:
+    """`NAME=LOW:HIGH`. From Python, the two may be a tuple."""
+    domain = {}
+    for name, value, shown in _pairs(pairs):
+        ends = [_number(end) for end in (value if isinstance(value, tuple | list) else str(value).split(":"))]
+        if len(ends) != 2 or ends[0] is None or ends[1] is None or not ends[0] <= ends[1]:
+            raise ArmsimError(f"--domain {shown!r} is not NAME=LOW:HIGH, such as X=-10:10")
+        domain[name] = ends[0], ends[1]
+    return domain
+
+
 def parse_macros(defines: Pairs | None) -> dict[str, Any]:
     """`NAME=VALUE`, or as for a compiler, `NAME` for `NAME=1`. A value may hold commas."""
     if isinstance(defines, Mapping):

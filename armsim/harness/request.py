@@ -38,5 +38,6 @@ def read_request(given: Mapping[str, Any], *, load: bool = True) -> Request:
         shape={**size, **notation.parse_settings(pairs("shape"), "--shape")},
         settings=notation.parse_settings(pairs("settings"), "--set"),
         places=notation.parse_places(pairs("place")),
+        domain=notation.parse_domain(pairs("domain")),
         slack=notation.parse_slack(pairs("slack")),
     )

@@ -1,6 +1,7 @@
 """The results of `armsim check`, in a terminal."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from rich.console import Console
 from rich.text import Text
@@ -37,7 +38,7 @@ def _lines(checked: Checked, list_branches: bool) -> Iterator[Text]:
     word = "FAIL" if checked.failed else "UNSURE" if checked.guessed else "PASS" if checked.verified else "OK"
     result = {True: "verified", False: "not verified", None: "no reference"}[checked.verified]
     facts = [count(checked.shapes, "shape"), result]
-    facts += [f"{checked.shapes_left} larger ones not tried"] if checked.shapes_left else []
+    facts += [f"{checked.shapes_left} more not tried"] if checked.shapes_left else []
     facts += [f"{count(checked.ignored, 'finding')} ignored"] if checked.ignored else []
     facts += (
         [f"{count(len(checked.missed_branches), 'branch')} went only one way"]
@@ -56,6 +57,11 @@ def _lines(checked: Checked, list_branches: bool) -> Iterator[Text]:
         if failure.shape:
             placed = f", with {failure.placement}" if failure.placement else ""
             yield Text(f"  Smallest shape: {format_shape(failure.shape)}{placed}")
+        elif failure.placement:
+            yield Text(f"  With {failure.placement}")
+        if failure.inputs:
+            values = ", ".join(f"{name} = {_numbers(each)}" for name, each in failure.inputs.items())
+            yield Text(f"  Smallest input: {values}")
         yield Text(printable(f"  Reproduce: {failure.command}"))
     if checked.failures:
         yield Text()
@@ -63,6 +69,10 @@ def _lines(checked: Checked, list_branches: bool) -> Iterator[Text]:
         yield from map(_branch_line, checked.missed_branches[:LISTED_BRANCHES])
         if len(checked.missed_branches) > LISTED_BRANCHES:
             yield Text("  ... --json lists them all")
+
+
+def _numbers(values: Any) -> str:
+    return f"[{', '.join(map(_numbers, values))}]" if isinstance(values, list) else f"{values:.6g}"
 
 
 def _branch_line(branch: MissedBranch) -> Text:

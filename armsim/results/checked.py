@@ -1,5 +1,6 @@
 """The results of checking kernels over many shapes."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ class Failure:
     shape: Mapping[str, int]
     placement: str  # in words, where plain buffers did not show it
     command: str = ""  # that reproduces it
+    inputs: Mapping[str, Any] | None = None  # the smallest values that give a wrong result, if they are few
+    vector_length: int | None = None  # SVE's in bits, if it took another than the core's to show it
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Checked:
     symbol: str  # as the file spells it, which differs in C++
     failures: list[Failure]
     shapes: int
-    shapes_left: int  # not tried, because so many had failed
+    shapes_left: int  # not tried, because so many had failed or the kernel is so slow
     verified: bool | None  # on every shape; None with no reference
     completed: bool
     guessed: bool  # and never confirmed
@@ -69,6 +72,7 @@ class Checked:
         findings = [
             failure.finding.to_dict()
             | {"shape": dict(failure.shape), "placement": failure.placement, "command": failure.command}
+            | {"inputs": failure.inputs and _finite(failure.inputs)}
             for failure in self.failures
         ]
         return {
@@ -81,6 +85,15 @@ class Checked:
             "alignment_bytes": {name: each.needed for name, each in self.alignments.items()},
             "missed_branches": [asdict(branch) for branch in self.missed_branches],
         }
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity or NaN, so those become text."""
+    if isinstance(value, Mapping):
+        return {name: _finite(each) for name, each in value.items()}
+    if isinstance(value, list):
+        return [_finite(each) for each in value]
+    return value if math.isfinite(value) else str(value)
 
 
 class Unchecked(NamedTuple):

@@ -19,7 +19,7 @@ from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
 from armsim.results.profile import Profile
 from armsim.results.run import Run
 from armsim.results.timeline import steady_window, timeline_rows
-from armsim.simulation.findings import collect_findings, dropped_events_notes
+from armsim.simulation.findings import collect_findings, dropped_events_notes, undefined_reads
 from armsim.simulation.options import DEFAULT_BUDGET, Options
 from armsim.tracing.container import Description, TraceWriter
 
@@ -44,6 +44,7 @@ class Call:
     ) -> None:
         options = options.fitted_to(emulator.image)
         self.emulator, self.name, self.options = emulator, name, options
+        self.undefined_reads: list[str] = []  # the places whose poison the last `run` read
         if options.vector_length:
             prototype = parse_prototype(prototype.text, options.platform, options.vector_length // 8)
         self.job = CallJob(
@@ -74,6 +75,7 @@ class Call:
             _, outcome = self._measured(poison, window)
             entries = copy_array(self.emulator.timeline, "TimelineEntry", len(window))
             run = replace(run, timeline=timeline_rows(entries, run.profile.rows, run.loops[0]))
+        self.undefined_reads = undefined_reads(outcome, self.context(outcome))
         self.deliver(outcome)
         return run
 

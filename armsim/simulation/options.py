@@ -57,6 +57,7 @@ class Options:
     trace: Path | None
     progress: Callable[[int], None] | None
     vector_length: int | None  # in bits; None without SVE
+    is_length_given: bool = False  # whether the user chose `vector_length`
     machine_for: Callable[[str], Machine] | None = None  # of another default core; None if the user chose one
 
     def fitted_to(self, code: Image | Library) -> "Options":
@@ -125,6 +126,7 @@ def read_options(machine: Machine | None = None, /, **given: Unpack[CallOptions]
         Path(trace) if trace else None,
         progress,
         _read_vector_length(given.get("vector_length"), machine.core),
+        given.get("vector_length") is not None,
         select if is_default else None,
     )
 

@@ -29,4 +29,5 @@ COMPLEX_GEMM = replace(
     tensors=_tensors,
     reference=_reference,
     operations=lambda shape: 4 * GEMM.operations(shape),
+    depth=lambda shape: 2 * shape["k"],
 )

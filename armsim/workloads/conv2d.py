@@ -58,4 +58,6 @@ CONV2D = Workload(
     windows.window_fault,
     "nhwc",
     lambda shape: windows.working_values(shape, depth=shape["c"]),
+    depth=lambda shape: shape["r"] * shape["s"] * shape["c"],
+    lengths="hwck",
 )

@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from numbers import Real
 from typing import Any, NamedTuple
 
 from armsim.calling.buffer import Buffer
@@ -13,7 +14,7 @@ from armsim.isa.architecture import Architecture
 from armsim.shapes import Tile
 from armsim.workloads.micro_kernel import MicroKernel
 from armsim.workloads.packing import tile_in_name
-from armsim.workloads.problem import Array, Problem
+from armsim.workloads.problem import Array, Domain, Problem
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,12 @@ class Binding:
     def kernel_calls(self) -> int:
         series = (call if isinstance(call, Series) else Series(call) for call in self.calls)
         return sum(each.count for each in series if not each.routine)
+
+
+def _is_range(pair: object) -> bool:
+    if not isinstance(pair, tuple | list) or len(pair) != 2:
+        return False
+    return all(isinstance(end, Real) for end in pair) and bool(pair[0] <= pair[1])
 
 
 def _any_shape(problem: Problem) -> bool:
@@ -63,6 +70,8 @@ class Convention:
     scalable: bool = False  # the tile's rows are for 128-bit vectors, and grow with SVE's vector length
     legal: Callable[[Problem], bool] = _any_shape
     limits: str = ""  # what `legal` demands, in words
+    # The range of each input that the kernels are meant for, as in {"B": (-127, 127)}. `check` keeps to it.
+    domain: Domain = field(default_factory=dict)
     # With no workload: the default shape, and the expected result.
     shape: Mapping[str, int] = field(default_factory=dict)
     reference: Callable[[Problem], Array] | None = None
@@ -83,6 +92,12 @@ class Convention:
                 inspect.signature(function).bind(None)
             except (TypeError, ValueError):
                 raise ArmsimError(f"{name} must be a function of one argument, the problem") from None
+        pairs = self.domain.values() if isinstance(self.domain, Mapping) else [None]
+        if not all(_is_range(pair) for pair in pairs):
+            raise ArmsimError(
+                f"domain must give each input's least and greatest value, as in {{'X': (-10, 10)}}, "
+                f"not {self.domain!r}"
+            )
         if not isinstance(self.shape, Mapping):
             raise ArmsimError(f"shape must name each dimension, as in {{'n': 64}}, not {self.shape!r}")
 

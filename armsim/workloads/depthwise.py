@@ -22,7 +22,7 @@ def _reference(problem: Problem) -> Expected:
     taps = windows.tap_images(problem.shape, centred(problem, "X"))
     filters = centred(problem, "F").reshape(len(taps), problem.c)
     sums = np.asarray(sum(tap * weights for tap, weights in zip(taps, filters, strict=True)))
-    return windows.laid_out(problem, apply_epilogue(problem, sums, filters))
+    return windows.laid_out(problem, apply_epilogue(problem, sums, centred(problem, "X"), filters))
 
 
 DEPTHWISE = Workload(
@@ -36,4 +36,6 @@ DEPTHWISE = Workload(
     windows.window_fault,
     "nhwc",
     windows.working_values,
+    depth=lambda shape: shape["r"] * shape["s"],
+    lengths="hwc",
 )

@@ -52,4 +52,5 @@ GEMM = Workload(
     lambda shape: 2 * shape["m"] * shape["n"] * shape["k"],
     _tails,
     _probes,
+    depth=lambda shape: shape["k"],
 )

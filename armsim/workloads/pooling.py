@@ -9,7 +9,7 @@ import numpy as np
 from armsim.shapes import Shape
 from armsim.workloads import windows
 from armsim.workloads.problem import Expected, Problem, Workload
-from armsim.workloads.products import EPSILON, clamped
+from armsim.workloads.products import EPSILON, clamped, rounded
 
 _DEFAULT = {"n": 1, "h": 28, "w": 28, "c": 32, "r": 2, "s": 2, "stride": 2, "pad": 0}
 
@@ -28,8 +28,12 @@ def _mean(problem: Problem) -> Expected:
     image = problem.input("X").astype(np.float64)
     sums = reduce(np.add, windows.tap_images(problem.shape, image))
     counted = windows.tap_images(problem.shape, np.ones_like(image), problem.inputs.get("count_padding", 0))
-    tolerance = 8 * EPSILON[problem.dtype] if problem.dtype in EPSILON else 1
-    return windows.laid_out(problem, Expected(clamped(problem, sums / reduce(np.add, counted)), tolerance))
+    mean = sums / reduce(np.add, counted)
+    if problem.dtype not in EPSILON:
+        return windows.laid_out(problem, rounded(problem, mean))
+    largest = max(1, np.abs(image).max(initial=0))
+    tolerance = EPSILON[problem.dtype] * largest * max(8, math.sqrt(problem.r * problem.s))
+    return windows.laid_out(problem, Expected(clamped(problem, mean), tolerance))
 
 
 def _fault(shape: Shape) -> str | None:
@@ -51,6 +55,9 @@ MAX_POOL, AVERAGE_POOL = (
         _fault,
         "nhwc",
         windows.working_values,
+        arithmetic="pooling",
+        depth=lambda shape: shape["r"] * shape["s"],
+        lengths="hwc",
     )
     for name, reference in (("maxpool", _largest), ("avgpool", _mean))
 )

@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from armsim.calling.buffer import DEFAULT_ALIGN, MAX_SIZE, Buffer
 from armsim.errors import ArmsimError
 from armsim.shapes import Shape, Tile, format_shape
+from armsim.workloads.values import USUAL, Arithmetic, Role, Tensor, ValueFamily
 
 Array = NDArray[Any]
 MAX_VALUES = 1 << 28  # counted, not sized, because references work in float64 whatever the kernel's type
@@ -28,11 +29,20 @@ DTYPES = {
 }
 
 
+_ROLES: dict[str, Role] = {"A": "data", "X": "data", "B": "weights", "F": "weights", "bias": "bias"}
+Domain = Mapping[str, tuple[float, float]]  # by an input's name, the least and the greatest value allowed
+
+
 class Expected(NamedTuple):
     """The reference's result, and how far from it each value of the kernel's may lie."""
 
     value: Array
     tolerance: Array | float
+    # The largest number that arises on the way to a value. If the output's type cannot hold it, the value
+    # has no representable answer.
+    peak: Array | float = 0
+    # For an integer output, the value before it was rounded, less its zero point. NaN where it was clamped.
+    unrounded: Array | float = math.nan
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,9 @@ class Workload:
     fault: Callable[[Shape], str | None] = lambda shape: None  # why a shape is impossible
     layout: str | None = None  # of its images, if it has any, unless a convention says otherwise
     working_values: Callable[[Shape], int] = lambda shape: 0  # that its reference holds, beside the tensors
+    arithmetic: Arithmetic = "product"  # which decides the families of values that `check` tries
+    depth: Callable[[Shape], int] = lambda shape: 1  # the terms in each sum
+    lengths: str = "mnk"  # the dimensions that may be of any size, as a window's may not
 
     def check_size(self, shape: Shape) -> None:
         """Before any tensor is made. An empty one counts its other sides, which are still looped over."""
@@ -94,6 +107,13 @@ class Problem:
     pointer_bytes: int = 8
     # (name, prototype, *arguments): what another function of the program returns. It is not timed.
     call: Callable[..., Any] = _no_program
+    values: ValueFamily = USUAL
+    domain: Domain = field(default_factory=dict)
+    strides: Mapping[str, int] = field(default_factory=dict)  # by buffer, the elements from row to row
+    in_place: bool = False  # pass the input as the output too, where the convention allows it
+    # The data and weights as they were drawn, before a convention changed them. To choose them, preset this.
+    drawn: dict[str, Array] = field(default_factory=dict)
+    rows: dict[str, tuple[int, int]] = field(default_factory=dict)  # each strided buffer's rows and item size
 
     def __getattr__(self, name: str) -> int:
         if name != "shape" and name in self.shape:
@@ -109,9 +129,8 @@ class Problem:
     def input(self, name: str, shape: Sequence[int] | None = None, dtype: DTypeLike | None = None) -> Array:
         """Seeded random values. The workload knows the shapes of its own tensors."""
         if name not in self.inputs:
-            generator = np.random.default_rng(zlib.crc32(name.encode()))
             kind = self._dtype(dtype)
-            self.inputs[name] = _random(generator, self._shape(name, shape, kind), kind, "16" in self.dtype)
+            self.inputs[name] = self._draw(name, self._shape(name, shape, kind), kind)
         array: Array = self.inputs[name]
         return array
 
@@ -137,9 +156,13 @@ class Problem:
         align: int | None = None,
     ) -> Buffer:
         """A copy of `array` to pass. `strided` lets its rows be padded; the kernel demands `align`."""
-        if strided and self.padding:
+        if strided:
+            self.rows[name] = math.prod(array.shape[:-1]), array.itemsize
+        if strided and (self.padding or name in self.strides):
+            # Each matrix gets its own stride, so that using another's shows even where their widths agree.
             *rows, columns = array.shape
-            copy = np.zeros((*rows, columns + self.padding), array.dtype)[..., :columns]
+            stride = self.strides.get(name, columns + self.padding * len(self.rows))
+            copy = np.zeros((*rows, stride), array.dtype)[..., :columns]
             copy[...] = array
         else:
             copy = np.array(array, order="C")
@@ -147,6 +170,23 @@ class Problem:
         self.buffers.append(name)
         place = self.places.get(name, (max(align or 0, DEFAULT_ALIGN), offset))
         return Buffer(copy, name, *place, self.slack.get(name, slack), output)
+
+    def _draw(self, name: str, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        if name in self.drawn:
+            return self.drawn[name]
+        workload = self.workload
+        role = _ROLES.get(name, "other") if workload else "data"
+        arithmetic, depth = (workload.arithmetic, workload.depth(self.shape)) if workload else ("other", 1)
+        tensor = Tensor(shape, dtype, role, arithmetic, max(1, depth), self._dtype(None))
+        values = self.values.draw(np.random.default_rng(zlib.crc32(name.encode())), tensor)
+        if limits := next((pair for key, pair in self.domain.items() if key.lower() == name.lower()), None):
+            inside = np.clip(np.nan_to_num(values.astype(np.float64), posinf=np.inf, neginf=-np.inf), *limits)
+            values = np.asarray(inside, dtype)
+        if self.dtype == "bf16" and dtype == np.float32:
+            values = np.asarray(values.view(np.uint32) & 0xFFFF0000).view(np.float32)
+        if role in ("data", "weights"):
+            self.drawn[name] = values
+        return values
 
     def _dtype(self, dtype: DTypeLike | None) -> np.dtype[Any]:
         return np.dtype(DTYPES[self.dtype] if dtype is None else dtype)
@@ -171,18 +211,3 @@ def row_stride(buffer: Buffer) -> int:
     """The bytes from one row to the next, even in an array with no elements, where NumPy gives zero."""
     array = buffer.array
     return max(array.strides[-2], array.shape[-1] * array.itemsize)
-
-
-def _random(
-    generator: np.random.Generator, shape: tuple[int, ...], dtype: np.dtype[Any], coarse: bool
-) -> Array:
-    if dtype.kind in "iu":
-        limit = np.iinfo(dtype)
-        return generator.integers(
-            max(limit.min + 1, -1000), min(limit.max, 1000), shape, dtype, endpoint=True
-        )
-    # No value is near zero, so a missing term always shows. Halves keep 16-bit sums exact for longer.
-    if coarse:
-        return generator.choice(np.array([-1, -0.5, 0.5, 1], dtype), shape)
-    values = generator.random(shape, np.float32) * 1.5 - 0.75
-    return np.asarray(values + np.copysign(np.float32(0.25), values), dtype)

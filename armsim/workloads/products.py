@@ -1,5 +1,7 @@
 """The reference for sums of products, and how far rounding may move them."""
 
+import math
+
 import numpy as np
 
 from armsim.workloads.problem import Array, Expected, Problem
@@ -17,6 +19,13 @@ def clamped(problem: Problem, value: Array) -> Array:
     return np.asarray(np.clip(value, problem.inputs.get("min", -np.inf), problem.inputs.get("max", np.inf)))
 
 
+def rounded(problem: Problem, real: Array) -> Expected:
+    """An integer output. Libraries round in ways that differ by one, so that much is allowed."""
+    zero_point = problem.inputs.get("output_zero_point", 0)
+    is_clamped = clamped(problem, real + zero_point) != real + zero_point
+    return Expected(clamped(problem, np.rint(real) + zero_point), 1, 0, np.where(is_clamped, np.nan, real))
+
+
 def requantised(sums: Array, multiplier: Array, shift: Array) -> Array:
     """sums * multiplier * 2^(shift - 31), rounded twice as CMSIS-NN does: halves up, then away from zero."""
     left, right = (np.maximum(amount, 0).astype(np.int64) for amount in (shift, -shift))
@@ -25,37 +34,46 @@ def requantised(sums: Array, multiplier: Array, shift: Array) -> Array:
 
 
 def product_with_epilogue(problem: Problem, a: Array, b: Array) -> Expected:
-    return apply_epilogue(problem, a @ b, b)
+    return apply_epilogue(problem, a @ b, a, b)
 
 
-def apply_epilogue(problem: Problem, sums: Array, b: Array) -> Expected:
+def apply_epilogue(problem: Problem, sums: Array, a: Array, b: Array) -> Expected:
     """The reference's last step: apply whichever of alpha, beta, bias, scale and clamps are among the inputs.
 
-    `b` is the operand that `sums` were summed down, whose length and size set the tolerance.
+    `a` and `b` are the operands, whose sizes set the tolerance. The sums ran down the first axis of `b`.
     """
     inputs = problem.inputs
     alpha = inputs.get("alpha", 1)
     value = alpha * sums
     addends = [inputs["beta"] * inputs["C"]] if inputs.get("beta") else []
-    addends += [inputs["bias"]] if "bias" in inputs else []
+    addends += [inputs["bias"]] if "bias" in inputs and not problem.values.omits_bias else []
     for addend in addends:
         value = value + addend.astype(np.float64)
-    tolerance: Array | float
+    depth, largest_product = len(b), _largest(a) * _largest(b)
+    if problem.dtype in EPSILON:
+        peak = depth * largest_product * max(1, np.abs(alpha).max())
+    else:
+        peak = np.inf if depth * largest_product >= 2**31 else 0  # Integers are summed in 32 bits.
     if "multiplier" in inputs:
         value = requantised(value, inputs["multiplier"], inputs["shift"]) + inputs["output_zero_point"]
-        tolerance = 0
-    elif "scale" in inputs:  # requantisation, where libraries round in ways that differ by one
-        value, tolerance = np.rint(value * inputs["scale"]) + inputs.get("output_zero_point", 0), 1
-    else:
-        # K roundings, each of a partial sum, add up like a random walk. The margin is about tenfold.
-        depth = len(b)
-        exact = problem.dtype not in EPSILON or (problem.dtype == "f16" and _are_exact_in_f16(sums, b))
-        walk = 0 if exact else 2 * abs(alpha) * depth * max(1, np.abs(b).max(initial=0))
-        epsilon = EPSILON.get(inputs.get("output_dtype", problem.dtype), 0)
-        tolerance = epsilon * (walk + 4 * (np.abs(value) + 2))
-    return Expected(clamped(problem, value), tolerance)
+        return Expected(clamped(problem, value), 0, peak)
+    if "scale" in inputs:
+        return rounded(problem, value * inputs["scale"])._replace(peak=peak)
+    # Each of the sum's roundings is relative to a partial sum, and together they grow like a random walk.
+    # The first term covers sums whose terms cancel, the second those of one sign, with a tenfold margin.
+    is_exact = problem.dtype not in EPSILON or (problem.dtype == "f16" and _are_exact_in_f16(sums, a, b))
+    walk = (
+        0 if is_exact else abs(alpha) * (2 * depth * max(1, largest_product) + math.sqrt(depth) * abs(sums))
+    )
+    epsilon = EPSILON.get(inputs.get("output_dtype", problem.dtype), 0)
+    return Expected(clamped(problem, value), epsilon * (walk + 4 * (np.abs(value) + 2)), peak)
 
 
-def _are_exact_in_f16(sums: Array, b: Array) -> bool:
-    """In any order, no partial sum exceeds that of the terms of one sign. No input exceeds 1."""
-    return bool(np.abs(b).sum(0).max(initial=0) + np.abs(sums).max(initial=0) <= 2 * EXACT_F16_SUM)
+def _largest(operand: Array) -> float:
+    return float(np.nanmax(np.abs(operand), initial=0))
+
+
+def _are_exact_in_f16(sums: Array, a: Array, b: Array) -> bool:
+    """Whether the operands are halves and ones, and no partial sum, in any order, can need rounding."""
+    are_halves = all(np.isin(np.abs(operand), (0, 0.5, 1)).all() for operand in (a, b))
+    return bool(are_halves and np.abs(b).sum(0).max(initial=0) + _largest(sums) <= 2 * EXACT_F16_SUM)

@@ -26,4 +26,5 @@ class Request:
     shape: Mapping[str, float] = field(default_factory=dict)  # from --size and --shape
     settings: Mapping[str, float] = field(default_factory=dict)  # from --set, by names in lower case
     places: Mapping[str, tuple[int, int]] = field(default_factory=dict)  # a buffer's alignment and offset
+    domain: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # the range of an input's values
     slack: Mapping[str, int] = field(default_factory=dict)  # the bytes that may be read past a buffer

@@ -95,8 +95,7 @@ def arranged(image: Array, layout: str | None) -> Array:
 
 
 def laid_out(problem: Problem, expected: Expected) -> Expected:
-    value, tolerance = expected
-    return Expected(*(arranged(each, problem.layout) for each in np.broadcast_arrays(value, tolerance)))
+    return Expected(*(arranged(each, problem.layout) for each in np.broadcast_arrays(*expected)))
 
 
 def window_tails(base: Shape) -> Iterator[Shape]:

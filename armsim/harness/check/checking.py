@@ -1,44 +1,35 @@
-"""Runs one kernel over the shapes and placements at which kernels go wrong."""
+"""Runs one kernel over the shapes, placements and values at which kernels go wrong.
 
-import math
+The tails come first, since they are small and show most faults. Only a kernel that passes them goes on to the
+later stages, each of which looks for something that the tails cannot show.
+"""
+
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
 
-from armsim.errors import ArmsimError
-from armsim.findings.finding import Finding, fold_key
+from armsim.errors import ArmsimError, UnsupportedError
 from armsim.findings.ignores import NOTHING_IGNORED, Ignores
-from armsim.harness.check.accumulation import AccumulationCheck
-from armsim.harness.check.alignment import Alignments
-from armsim.harness.check.coverage import Coverage
-from armsim.harness.guesses import is_confirmed, rules_out_other_layouts, with_doubt
+from armsim.harness.check.shapes import ShapePlanner, is_empty, size_of
+from armsim.harness.check.shrinking import smallest_failure
+from armsim.harness.check.trials import Case, Trials
+from armsim.harness.check.variations import AWKWARD, LARGE, REPEATED, far_stride, placements, value_variations
+from armsim.harness.guesses import is_confirmed, with_doubt
 from armsim.harness.kernel import Kernel
-from armsim.memory_checker.poison import ZERO, Poison
-from armsim.results.checked import Alignment, Checked, Failure, MissedBranch
-from armsim.shapes import Shape
+from armsim.results.checked import Alignment, Checked, Failure
+from armsim.shapes import Shape, format_shape
 from armsim.simulation.options import Options
-from armsim.simulation.undefined import examine
-from armsim.workloads.inferred.from_prototype import extents_of
-from armsim.workloads.inferred.plain_layer import PlainLayer
-from armsim.workloads.tails import LENGTHS
 
-SLOW_RULES = ("undefined-value", "budget")  # each takes many runs, or a long one
-MAX_SLOW_FAILURES = 24
-MAX_SHRINKS = 20  # sizes tried in each dimension
+# After so many shapes with a finding of one of these rules, the rest are left: each takes many runs, or a
+# long one.
+SLOW_RULES = {"undefined-value": 24, "budget": 1}
+# The instructions that one stage may spend, not counting reruns. A slow kernel gets a sample of the shapes.
+STAGE_INSTRUCTIONS = 6 * 10**7
 QUICK_SHAPES = 20
-UNKNOWN_WORK_BUDGET = 10**7
+COVERING_SHAPES, SAMPLED_SHAPES = 6, 8  # on which each family of values is tried
+MOST_GUIDED_SHAPES = 150
+VECTOR_LENGTHS = (128, 256, 512)
 
-
-class Placement(NamedTuple):
-    words: str
-    variation: dict[str, Any]
-
-
-PLAIN = Placement("", {})
-AWKWARD = Placement("padded rows and buffers at element alignment", {"padding": 3, "element_aligned": True})
-NO_BETA = Placement("beta at 0", {"settings": {"beta": 0}})
-LARGE_LOGITS = Placement("inputs near 100, whose exp overflows", {"settings": {"input offset": 100}})
-SMALL_LOGITS = Placement("inputs near -120, whose exp underflows", {"settings": {"input offset": -120}})
+Progress = Callable[[str], None]
 
 
 def check_kernel(
@@ -46,126 +37,179 @@ def check_kernel(
     options: Options,
     quick: bool = False,
     ignores: Ignores = NOTHING_IGNORED,
-    progress: Callable[[str], None] = lambda _: None,
+    progress: Progress = lambda _: None,
 ) -> Checked:
-    """Raises if the kernel cannot be called at all."""
-    trials, shapes = _Trials(kernel, options), _legal_shapes(kernel)
-    if quick:
-        shapes = shapes[:: -max(1, len(shapes) // QUICK_SHAPES)][::-1]
-    tried = failing = 0
-    while tried < len(shapes) and failing < MAX_SLOW_FAILURES:
-        # Every shape is placed awkwardly, and every third in the other ways too.
-        placements = trials.placements if tried % 3 == 0 else [AWKWARD]
-        found = [finding for placement in placements for finding in trials.attempt(shapes[tried], placement)]
-        failing += any(finding.rule in SLOW_RULES for finding in ignores.kept(found, kernel.name))
-        tried += 1
-        progress(f"{kernel.name}: shape {tried} of {len(shapes)}")
-    small = set(trials.first)
-    if kernel.workload and not quick and trials.completed and not trials.wrong:
-        trials.attempt_as_run_would()
-    heeded = [key for key, failure in trials.first.items() if ignores.kept([failure.finding], kernel.name)]
-    ignored = len(trials.first) - len(heeded)
-    failures = [trials.smallest(key) if key in small else trials.first[key] for key in heeded]
-    alignments = trials.alignments.needs()
-    failures = [_with_alignment(failure, alignments) for failure in failures]
-
-    guessed = kernel.guessed and not trials.confirmed and not is_confirmed(kernel, options)
-    if guessed:
-        failures = [replace(failure, finding=with_doubt(failure.finding, kernel)) for failure in failures]
-    failures.sort(key=lambda failure: (failure.finding.severity != "error", _size(failure.shape)))
-    return Checked(
-        function=kernel.name,
-        symbol=kernel.symbol.name,
-        failures=failures,
-        shapes=tried,
-        shapes_left=len(shapes) - tried,
-        verified=None if trials.right + trials.wrong == 0 else not trials.wrong,
-        completed=trials.completed,
-        guessed=guessed,
-        ignored=ignored,
-        alignments=alignments,
-        missed_branches=trials.missed_branches(),
-        typical_shape=failures[0].shape if failures else shapes[tried - 1],
-    )
+    """With `quick`, only a sample of the shapes is tried. Raises if the kernel cannot be called at all."""
+    check = _Check(kernel, options, quick, ignores, progress)
+    checked = check.run()
+    # A user who names a vector length has that one in mind.
+    if checked.failed or checked.guessed or options.is_length_given or not check.uses_any_vector_length():
+        return checked
+    for bits in (bits for bits in VECTOR_LENGTHS if bits != options.vector_length):
+        other = replace(options, vector_length=bits)
+        twin = Kernel(kernel.function.loaded, kernel.symbol, kernel.request, other)
+        twin.guessed = False  # The call has been confirmed, and the vector length does not change it.
+        result = _Check(twin, other, True, ignores, progress).run()
+        checked = replace(checked, shapes=checked.shapes + result.shapes)
+        if result.failed:
+            failures = [
+                _at_length(each, bits) for each in result.failures if each.finding.severity == "error"
+            ]
+            failures += checked.failures
+            return replace(checked, failures=failures, verified=result.verified, completed=result.completed)
+    return checked
 
 
-class _Trials:
-    def __init__(self, kernel: Kernel, options: Options) -> None:
-        self._kernel = kernel
-        self._options = (
-            options if kernel.workload else replace(options, budget=options.budget or UNKNOWN_WORK_BUDGET)
+class _Check:
+    """The stages of one function's check, at one vector length."""
+
+    def __init__(
+        self, kernel: Kernel, options: Options, quick: bool, ignores: Ignores, progress: Progress
+    ) -> None:
+        self._kernel, self._options, self._quick, self._progress = kernel, options, quick, progress
+        self._trials, self._planner = Trials(kernel, options, ignores), ShapePlanner(kernel)
+        self._tails: list[Shape] = []
+        self._left = 0  # the shapes that were planned, but not tried
+        # For each strided buffer, the size of its elements and the largest shape on which it has two rows.
+        self._two_rows: dict[str, tuple[int, Shape]] = {}
+
+    def run(self) -> Checked:
+        trials = self._trials
+        last = self._try_tails()
+        for stage in (self._try_values, self._try_state, self._try_large, self._try_guided):
+            if trials.completed and not trials.has_failed:
+                stage()
+        guessed = (
+            self._kernel.guessed and not trials.confirmed and not is_confirmed(self._kernel, self._options)
         )
-        self._coverage, self._accumulation = Coverage(), AccumulationCheck(kernel, self._options)
-        self.alignments = Alignments(kernel, self._options)
-        self.placements = (
-            [PLAIN, AWKWARD, NO_BETA] if "beta" in kernel.parameter_names() else [PLAIN, AWKWARD]
+        heeded, alignments = trials.heeded, trials.alignments.needs()
+        failures = [
+            _with_alignment(smallest_failure(trials, self._planner, key), alignments) for key in heeded
+        ]
+        if guessed:
+            failures = [replace(each, finding=with_doubt(each.finding, self._kernel)) for each in failures]
+        failures.sort(key=lambda failure: (failure.finding.severity != "error", size_of(failure.shape)))
+        return Checked(
+            function=self._kernel.name,
+            symbol=self._kernel.symbol.name,
+            failures=failures,
+            shapes=len(trials.shapes),
+            shapes_left=self._left,
+            verified=None if trials.right + trials.wrong == 0 else not trials.wrong,
+            completed=trials.completed,
+            guessed=guessed,
+            ignored=len(trials.faults) - len(heeded),
+            alignments=alignments,
+            missed_branches=trials.coverage.missed(),
+            typical_shape=failures[0].shape if failures else last,
         )
-        if isinstance(kernel.convention, PlainLayer) and kernel.convention.workload == "softmax":
-            self.placements += [LARGE_LOGITS, SMALL_LOGITS]
-        self.first: dict[object, Failure] = {}
-        self.right = self.wrong = 0
-        self.completed, self.confirmed = True, False
 
-    def attempt(self, shape: Shape, placement: Placement) -> list[Finding]:
-        problem = self._kernel.problem(shape, **placement.variation)
-        call, binding = self._kernel.prepare(problem, self._options)
-        examination = examine(call)
-        outcome = examination.outcome
-        self._coverage.add(outcome)
-        self.alignments.add(call, outcome, shape, problem.buffers)
-        call.deliver(outcome)
-        verdict = self._kernel.verdict(outcome.stop is None, problem, binding, outcome.value)
-        if not _is_empty(shape):
-            verdict = self._accumulation.judged(verdict, shape)
-        findings = examination.merged_with(call.findings(outcome)) + (
-            [verdict.finding] if verdict.finding else []
-        )
-        # Nothing says that a kernel whose call was only guessed must take empty matrices.
-        if self._kernel.guessed and _is_empty(shape):
-            return self._record([_if_empty_is_allowed(finding) for finding in findings], shape, placement)
-        self.right += verdict.verified is True
-        self.confirmed |= verdict.verified is True and rules_out_other_layouts(self._kernel, shape)
-        self.wrong += verdict.verified is False
-        self.completed &= outcome.stop is None
-        return self._record(findings, shape, placement)
+    def uses_any_vector_length(self) -> bool:
+        return self._trials.coverage.uses_any_vector_length()
 
-    def attempt_as_run_would(self) -> None:
-        """Whatever `run` finds, `check` must find too. Its shape is large, so it gets no reruns."""
-        kernel = self._kernel
-        if _is_legal(kernel, shape := kernel.default_shape | kernel.asked_shape):
-            problem = kernel.problem(shape)
-            call, binding = kernel.prepare(problem, self._options)
-            outcome = call.emulator.execute(call.job, Poison(ZERO))
-            call.deliver(outcome)
-            verdict = kernel.verdict(outcome.stop is None, problem, binding, outcome.value)
-            self.wrong += verdict.verified is False
-            self._record([*call.findings(outcome), *filter(None, [verdict.finding])], shape, PLAIN)
-
-    def smallest(self, key: object) -> Failure:
-        """Shrink a failure one dimension at a time. `first` keeps the least shape that shows each fault."""
-        for name in self.first[key].shape if not self._kernel.asked_shape else ():
-            shape = self.first[key].shape
-            for size in range(1, min(shape[name], MAX_SHRINKS)):
-                if self._shows(key, {**shape, name: size}):
+    def _try_tails(self) -> Shape:
+        """Every shape is placed awkwardly, and every third in the other ways too. Returns the last one."""
+        trials, shapes, every_way = self._trials, self._planner.tails(), placements(self._kernel)
+        self._tails = shapes
+        if self._quick:
+            shapes = shapes[:: -max(1, len(shapes) // QUICK_SHAPES)][::-1]
+        slow_shapes, index = dict.fromkeys(SLOW_RULES, 0), 0
+        while index < len(shapes) and all(slow_shapes[rule] < most for rule, most in SLOW_RULES.items()):
+            shape, rules = shapes[index], set()
+            for variation in every_way if len(trials.shapes) % 3 == 0 else [AWKWARD]:
+                attempt = trials.attempt(Case(shape, variation, poisons=True))
+                rules |= {
+                    each.rule for each in attempt.findings if trials.is_heeded(each) or each.rule == "budget"
+                }
+                if "budget" in rules:
                     break
-        self._shows(key, self.first[key].shape)
-        return self.first[key]
+            for rule in rules & SLOW_RULES.keys():
+                slow_shapes[rule] += 1
+            for name, (rows, item_bytes) in attempt.problem.rows.items():
+                if rows == 2 and min(shape.values()) > 0:
+                    self._two_rows[name] = item_bytes, shape
+            self._progress(f"{self._kernel.name}: shape {index + 1} of {len(shapes)}")
+            # If shapes like this one would overspend what is left, step over some of them.
+            affordable = max(STAGE_INSTRUCTIONS - trials.instructions, STAGE_INSTRUCTIONS // 8)
+            index += max(
+                1,
+                min(len(shapes) // QUICK_SHAPES, attempt.instructions * (len(shapes) - index) // affordable),
+            )
+        self._left += len(shapes) - len(trials.shapes)
+        return shape
 
-    def missed_branches(self) -> list[MissedBranch]:
-        return self._coverage.missed(self._kernel.function.emulator)
-
-    def _shows(self, key: object, shape: Shape) -> bool:
-        return _is_legal(self._kernel, shape) and any(
-            key in map(fold_key, self.attempt(shape, placement)) for placement in self.placements
+    def _try_values(self) -> None:
+        """Each family of values, on shapes that between them take every path that the tails took."""
+        trials = self._trials
+        if not trials.right:  # With no reference, other values could show nothing.
+            return
+        shapes, start = (
+            trials.coverage.covering_shapes(2 if self._quick else COVERING_SHAPES),
+            trials.instructions,
         )
+        # A tail has few elements, so it takes several shapes for it to meet the values that matter.
+        others = [shape for shape in self._tails if shape not in shapes and not is_empty(shape)]
+        shapes += [] if self._quick else others[:: max(1, len(others) // SAMPLED_SHAPES)]
+        for shape in shapes:
+            for variation in value_variations(self._kernel):
+                self._progress(f"{self._kernel.name}: {variation.words}")
+                trials.attempt(Case(shape, variation))
+            if trials.has_failed or trials.instructions - start > STAGE_INSTRUCTIONS:
+                return
 
-    def _record(self, findings: list[Finding], shape: Shape, placement: Placement) -> list[Finding]:
-        for finding in findings:
-            known = self.first.get(fold_key(finding))
-            rank = _is_empty(shape), _size(shape), len(placement.words)
-            if not known or rank < (_is_empty(known.shape), _size(known.shape), len(known.placement)):
-                self.first[fold_key(finding)] = Failure(finding, shape, placement.words)
-        return findings
+    def _try_state(self) -> None:
+        """A second call that meets what the first left behind, and rows that are far apart."""
+        shapes = self._trials.coverage.covering_shapes(2)
+        cases = [Case(shape, variation) for shape in shapes for variation in REPEATED]
+        cases += [Case(shape, far_stride(name, size)) for name, (size, shape) in self._two_rows.items()]
+        for case in cases:
+            try:
+                self._trials.attempt(case)
+            except UnsupportedError:
+                raise
+            except ArmsimError:
+                # A stride's parameter, or a 32-bit address space, may not hold 2 GiB; and armsim's driver,
+                # which makes the two calls, cannot pass SVE values.
+                continue
+
+    def _try_large(self) -> None:
+        shapes = self._planner.large()
+        self._try_affordable(iter(shapes[1:2] if self._quick else shapes), 4 * STAGE_INSTRUCTIONS)
+
+    def _try_guided(self) -> None:
+        if not self._quick:
+            self._try_affordable(self._guided_shapes(), STAGE_INSTRUCTIONS, is_planned=False)
+
+    def _guided_shapes(self) -> Iterator[Shape]:
+        """A shape that reaches new code brings that code's constants into play."""
+        used, count = set[int](), 0
+        while count < MOST_GUIDED_SHAPES:
+            constant = next((each for each in self._trials.coverage.constants() if each not in used), None)
+            if constant is None:
+                return
+            used.add(constant)
+            shapes = self._planner.guided(constant)
+            count += len(shapes)
+            yield from shapes
+
+    def _try_affordable(self, shapes: Iterator[Shape], instructions: int, *, is_planned: bool = True) -> None:
+        trials, limit = self._trials, self._trials.instructions + instructions
+        for shape in shapes:
+            if trials.has_failed:
+                return
+            if trials.instructions > limit:
+                self._left += 1 + sum(1 for _ in shapes) if is_planned else 0
+                return
+            self._progress(f"{self._kernel.name}: {format_shape(shape)}")
+            trials.attempt(Case(shape, LARGE))
+
+
+def _at_length(failure: Failure, bits: int) -> Failure:
+    fix = f"{failure.finding.mend} If it is meant for one vector length only, give that with --vector-length."
+    words = " and ".join(filter(None, (f"{bits}-bit SVE vectors", failure.placement)))
+    return replace(
+        failure, finding=replace(failure.finding, mend=fix.strip()), placement=words, vector_length=bits
+    )
 
 
 def _with_alignment(failure: Failure, alignments: Mapping[str, Alignment]) -> Failure:
@@ -180,49 +224,3 @@ def _with_alignment(failure: Failure, alignments: Mapping[str, Alignment]) -> Fa
         f"Drop the demand, or declare it with align={need.needed} in a --spec file."
     )
     return replace(failure, finding=replace(finding, mend=fix))
-
-
-def _if_empty_is_allowed(finding: Finding) -> Finding:
-    if finding.severity != "error":
-        return finding
-    return replace(finding, severity="warning", mend=f"This matters only if a size may be 0. {finding.mend}")
-
-
-def _is_empty(shape: Shape) -> bool:
-    return any(size == 0 for name, size in shape.items() if name != "pad")
-
-
-def _size(shape: Shape) -> tuple[int, int]:
-    return math.prod(max(size, 1) for size in shape.values()), sum(shape.values())
-
-
-def _is_legal(kernel: Kernel, shape: Shape) -> bool:
-    return kernel.convention.legal(kernel.problem(shape))
-
-
-def _legal_shapes(kernel: Kernel) -> list[Shape]:
-    """Smallest first. The dimensions that the user gave are held fixed."""
-    asked = kernel.asked_shape
-    held = [dict(shape) | asked for shape in _shapes(kernel)]
-    if isinstance(kernel.convention, PlainLayer):  # what is tied to a given dimension follows it
-        held = [kernel.convention.candidate.pinned(shape) | asked for shape in held]
-    distinct = {tuple(shape.items()) for shape in held}
-    shapes: list[Shape] = [shape for shape in map(dict, sorted(distinct)) if _is_legal(kernel, shape)]
-    if not shapes:
-        limits = kernel.convention.limits or "give one with --size or --shape"
-        raise ArmsimError(f"{kernel.name} takes none of the shapes to be tried: {limits}")
-    return sorted(shapes, key=lambda shape: (_is_empty(shape), _size(shape)))
-
-
-def _shapes(kernel: Kernel) -> Iterator[Shape]:
-    default = kernel.default_shape
-    if kernel.workload:
-        tails = ({**default, **shape} for shape in kernel.workload.tails(kernel.tile))
-        convention = kernel.convention
-        yield from map(convention.candidate.adapted, tails) if isinstance(convention, PlainLayer) else tails
-        return
-    # With no workload, each dimension takes every length in turn, while the others stay small and odd.
-    free = [name for name in extents_of(kernel.function.prototype) if name not in kernel.request.settings]
-    base = dict.fromkeys(free, 5) | default
-    yield base
-    yield from ({**base, name: length} for name in base for length in LENGTHS)

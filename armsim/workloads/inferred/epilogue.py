@@ -15,8 +15,12 @@ from armsim.calling.types import Pointer, Scalar
 from armsim.errors import ArmsimError
 from armsim.workloads.dimensions import role_in
 from armsim.workloads.problem import DTYPES, Array, Problem
+from armsim.workloads.values import integer_range, integer_sum_spread
 
 Roles = Mapping[str, Parameter]
+# Of the data and the weights. Their product is large enough for that term to show if it is left out.
+ZERO_POINTS = (-11, 5)
+TYPICAL_OUTPUT = 60  # of a requantised sum, so that about one in twenty saturates
 _ZERO, _OUT = "(zp|zero|zeropoint)", "(c|y|o|out|output|dst)"
 _A, _B = "(a|x|in|input|lhs|src)", "(b|w|weights?|filter|kernel|rhs)"
 _LIMIT = f"({_OUT}|q|act|activation|clamp|clip|outputactivation)?"
@@ -82,7 +86,9 @@ def bind_epilogue(
         limit = math.ceil(math.sqrt(depth))
         return values | limits(problem, roles, -limit, limit + 0.5)
     middle = 128 * (problem.dtype == "u8")
-    for operand, role, zero in zip(operands, ("input_zero_point", "weight_zero_point"), (-3, 2), strict=True):
+    for operand, role, zero in zip(
+        operands, ("input_zero_point", "weight_zero_point"), ZERO_POINTS, strict=True
+    ):
         if role in roles:
             values[role] = problem.inputs[f"{operand}_zero_point"] = _setting(
                 problem, roles, role, middle + zero
@@ -149,8 +155,12 @@ def _setting(problem: Problem, roles: Roles, role: str, default: float) -> float
 
 def _scale(problem: Problem, roles: Roles, values: dict[str, object], depth: int) -> Array | float | None:
     """A requantisation scale that spreads the sums over eight bits, and saturates a few of them."""
-    uncentred = problem.dtype == "u8" and "input_zero_point" not in roles
-    scale = float(np.float32(1 / 128 / max(1, depth) if uncentred else 1.4 / 128 / math.sqrt(max(1, depth))))
+    operand = np.dtype(DTYPES[problem.dtype])
+    if operand.kind == "u" and "input_zero_point" not in roles:  # Every product is then positive.
+        typical = depth * integer_range(operand, depth) ** 2 / 8
+    else:
+        typical = integer_sum_spread(operand, depth)
+    scale = float(np.float32(TYPICAL_OUTPUT / max(1, typical)))
     if "scale" in roles and isinstance(roles["scale"].type, Pointer):
         assert problem.workload
         columns = problem.workload.tensors(problem.shape)["bias"]

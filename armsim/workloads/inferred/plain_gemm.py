@@ -79,7 +79,7 @@ def _bind(prototype: Prototype, roles: Mapping[str, Parameter], problem: Problem
         # With beta at zero, BLAS lets C hold anything on entry, NaN included.
         output = role == "c" and values.get("beta") == 0
         stored = matrix.T if transposed else matrix
-        buffer = _padded(problem, f"ld{role}", stored.shape[1]).buffer(
+        buffer = _with_stride(problem, role, stored.shape[1]).buffer(
             role.upper(), stored, output=output, strided=f"ld{role}" in roles
         )
         values[role], values[f"ld{role}"] = buffer, row_stride(buffer) // matrix.itemsize
@@ -90,8 +90,9 @@ def _bind(prototype: Prototype, roles: Mapping[str, Parameter], problem: Problem
     return Binding([arguments(prototype, by_name, problem)], result, added_to)
 
 
-def _padded(problem: Problem, stride_name: str, columns: int) -> Problem:
-    """The problem with the row padding that a --set such as lda=100 asks for."""
+def _with_stride(problem: Problem, matrix: str, columns: int) -> Problem:
+    """The problem with the row stride that a --set such as lda=100 asks for."""
+    stride_name = f"ld{matrix}"
     stride = problem.settings.get(stride_name)
     if stride is None:
         return problem
@@ -100,7 +101,7 @@ def _padded(problem: Problem, stride_name: str, columns: int) -> Problem:
             f"--set {stride_name}={stride}: give a whole number from the row's length, {columns}, "
             f"to {MAX_STRIDE}"
         )
-    return replace(problem, padding=stride - columns)
+    return replace(problem, strides={matrix.upper(): stride})
 
 
 def _is_transposed(role: str, roles: Mapping[str, Parameter]) -> bool:

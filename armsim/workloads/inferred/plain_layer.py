@@ -14,11 +14,10 @@ from armsim.shapes import Shape
 from armsim.workloads.convention import Binding, Convention
 from armsim.workloads.inferred.epilogue import arguments, bind_epilogue, element_of, limits, sum_type
 from armsim.workloads.inferred.layer_roles import LayerRoles
-from armsim.workloads.problem import Array, Problem
+from armsim.workloads.problem import Problem
 from armsim.workloads.windows import arranged, output_size, span, with_output
 
 SAME = "same"  # the padding that keeps an image's size
-ACTIVATION_RANGE = 8
 _AXES = {"conv2d": "OHWI", "depthwise": "HWC"}  # of the workload's own F
 
 
@@ -100,7 +99,7 @@ def _bind(roles: LayerRoles, candidate: LayoutCandidate, problem: Problem) -> Bi
     counts = operands.get("count_padding")
     counted = problem.settings.get(counts.name.lower(), 0) if counts else int(candidate.count_padding)
     problem.inputs |= {"layout": candidate.layout, "count_padding": int(bool(counted))}
-    x = arranged(_input(problem), candidate.layout)
+    x = arranged(problem.input("X"), candidate.layout)
     values: dict[str, object] = {"count_padding": counted, "one": 1}
     values["groups"] = problem.c if workload.name == "depthwise" else 1
     earlier = None
@@ -120,7 +119,7 @@ def _bind(roles: LayerRoles, candidate: LayoutCandidate, problem: Problem) -> Bi
     values["X"] = y = problem.buffer(operands["X"].name, x)
     if earlier is not None:
         y = problem.buffer(operands["Y"].name, earlier)
-    elif operands["Y"] is not operands["X"]:
+    elif operands["Y"] is not operands["X"] and not (problem.in_place and kind == x.dtype):
         blank = np.zeros(workload.tensors(problem.shape)["Y"], kind)
         y = problem.buffer(operands["Y"].name, arranged(blank, candidate.layout), output=True)
     values["Y"] = y
@@ -129,15 +128,6 @@ def _bind(roles: LayerRoles, candidate: LayoutCandidate, problem: Problem) -> Bi
         values["scratch_bytes"] = scratch.array.nbytes
     known = {each.name: values[role] for role, each in operands.items() if role in values}
     return Binding([arguments(roles.prototype, known | sizes, problem)], y, earlier)
-
-
-def _input(problem: Problem) -> Array:
-    """An activation's values reach past every bend in its curve."""
-    x = problem.input("X")
-    if not problem.layout and x.dtype.kind == "f":
-        spread = np.random.default_rng(0).uniform(-ACTIVATION_RANGE, ACTIVATION_RANGE, x.shape)
-        x = problem.inputs["X"] = (spread + problem.settings.get("input offset", 0)).astype(x.dtype)
-    return x
 
 
 def _sizes(roles: LayerRoles, problem: Problem) -> dict[str, int]:

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 from armsim.calling.buffer import Buffer
 from armsim.workloads.convention import Binding, Convention
 from armsim.workloads.packing import panels, tile_in_name
-from armsim.workloads.problem import Array, Problem, row_stride
+from armsim.workloads.problem import Array, Domain, Problem, row_stride
 from armsim.workloads.windows import PADDING, output_size, tap_pixels
 
 EXTRA_BYTES = 16  # what XNNPACK lets a kernel read past an input
@@ -58,12 +58,18 @@ def conventions(
             dtype=dtype,
             tile=tile_in_name,
             bind=partial(bind, pack),
+            domain=weight_domain(dtype),
             legal=_has_work,
             limits="the input and the output must each be at least 1 in every dimension",
         )
         for kind, title, parameters, bind in kinds
         if (globs := [f"xnn_{glob}" for glob in symbols if f"_{kind}_" in glob])
     ]
+
+
+def weight_domain(dtype: str) -> Domain:
+    """TensorFlow Lite's signed weights are never -128, so kernels may add two products in 16 bits."""
+    return dict.fromkeys("BF", (-127, 127)) if dtype == "i8" else {}
 
 
 def is_incremental(problem: Problem) -> bool:

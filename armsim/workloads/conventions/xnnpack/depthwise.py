@@ -9,7 +9,7 @@ import numpy as np
 from armsim.shapes import Tile
 from armsim.workloads.convention import Binding, Convention
 from armsim.workloads.conventions.xnnpack import floats, requantised
-from armsim.workloads.conventions.xnnpack.calls import A_OFFSET, EXTRA_BYTES, Pack, constants
+from armsim.workloads.conventions.xnnpack.calls import A_OFFSET, EXTRA_BYTES, Pack, constants, weight_domain
 from armsim.workloads.problem import Problem, row_stride
 from armsim.workloads.windows import PADDING, output_size, tap_pixels, window_fault
 
@@ -56,6 +56,7 @@ def _convention(stem: str, dtype: str, pack: Pack, taps: int, old: bool = False)
         workload="depthwise",
         dtype=dtype,
         bind=partial(_bind, pack, taps, not old),
+        domain=weight_domain(dtype),
         legal=lambda problem: problem.r * problem.s <= taps and not window_fault(problem.shape),
         limits=f"the filter must fit the image, and r * s must be at most {taps}",
         shape={"r": r, "s": s, "pad": (r - 1) // 2},

@@ -1,0 +1,121 @@
+"""The shapes that `check` tries."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import combinations, product
+
+from armsim.errors import ArmsimError
+from armsim.harness.kernel import Kernel
+from armsim.shapes import Shape
+from armsim.workloads.inferred.from_prototype import extents_of
+from armsim.workloads.inferred.plain_layer import PlainLayer
+from armsim.workloads.tails import LENGTHS, around
+from armsim.workloads.windows import with_output
+
+SMALL = 3  # the size of a dimension that is not being varied
+CROSSED = (*range(1, 10), 15, 16, 17)  # Unrolling by 16 is rare enough for its middle tails to be left out.
+MAX_CROSSED_SHAPES = 450
+# Two sides of these sizes need a second cache block in both, for blocks of up to 512, 128 or 32.
+LARGE_PAIRS = {"gemm": 515, "softmax": 131, "other": 67, "image": 35}
+LARGE_ALONE = {"gemm": 2053, "softmax": 2053, "other": 257, "image": 131}
+LARGEST_GUIDED = 1 << 14  # a side that the code's own constants suggest
+MOST_GUIDED_CELLS = 1 << 18  # the product of such a shape's large sides
+LARGEST_WINDOW = 11
+
+
+def is_empty(shape: Shape) -> bool:
+    return any(size == 0 for name, size in shape.items() if name != "pad")
+
+
+def size_of(shape: Shape) -> tuple[bool, int, int]:
+    """A key that orders shapes from the simplest. An empty one is the least telling, so it comes last."""
+    return is_empty(shape), math.prod(max(size, 1) for size in shape.values()), sum(shape.values())
+
+
+class ShapePlanner:
+    """Proposes shapes for one kernel. Each is legal, keeps the sizes that the user gave, and comes once."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, workload, default = kernel, kernel.workload, kernel.default_shape
+        self._proposed: set[frozenset[tuple[str, int]]] = set()
+        if workload:
+            names = list(workload.lengths)
+            self._kind = "image" if workload.layout else "gemm" if len(names) == 3 else "softmax"
+            self._base = default | dict.fromkeys(names, SMALL)
+        else:
+            bounds = [
+                name for name in extents_of(kernel.function.prototype) if name not in kernel.request.settings
+            ]
+            self._kind, self._base = "other", dict.fromkeys(bounds, 5) | default
+            names = list(self._base)
+        self._lengths = [name for name in names if name not in kernel.asked_shape]
+
+    def tails(self) -> list[Shape]:
+        """Small shapes with every remainder in each dimension, and in each pair of dimensions together."""
+        kernel, workload = self._kernel, self._kernel.workload
+        if workload:
+            alone = [kernel.default_shape | dict(shape) for shape in workload.tails(kernel.tile)]
+        else:
+            alone = [self._base, *({**self._base, name: size} for name in self._base for size in LENGTHS)]
+        shapes = sorted(self._new([*alone, *self._crossed()]), key=size_of)
+        if not shapes:
+            limits = kernel.convention.limits or "give one with --size or --shape"
+            raise ArmsimError(f"{kernel.name} takes none of the shapes to be tried: {limits}")
+        return shapes
+
+    def large(self) -> list[Shape]:
+        """The shape that `run` uses, and shapes on which one side, or two together, span several blocks."""
+        kernel = self._kernel
+        shapes = [kernel.default_shape] if kernel.workload else []
+        shapes += [self._base | {name: LARGE_ALONE[self._kind]} for name in self._lengths]
+        pairs = combinations(self._lengths, 2)
+        shapes += [self._base | dict.fromkeys(pair, LARGE_PAIRS[self._kind]) for pair in pairs]
+        return self._new(shapes)
+
+    def guided(self, constant: int) -> list[Shape]:
+        """Shapes that meet and pass a number with which the code compares, or by which it masks."""
+        shapes = []
+        # The number may count elements, or the bytes of floats.
+        sizes = [
+            size for size in (constant, constant + 2, constant // 4 + 2) if SMALL < size <= LARGEST_GUIDED
+        ]
+        for count, size in product(range(1, len(self._lengths) + 1), sizes):
+            if size**count <= MOST_GUIDED_CELLS and (count == 1 or size >= constant):
+                shapes += [
+                    self._base | dict.fromkeys(names, size) for names in combinations(self._lengths, count)
+                ]
+        if self._kind == "image" and 1 <= constant <= LARGEST_WINDOW:
+            for names in (["r", "s"], ["stride"], ["dilation"], ["n"]):
+                if names[0] in self._base:
+                    shapes.append(with_output(self._base | dict.fromkeys(names, constant), SMALL, 5))
+        return self._new(shapes)
+
+    def is_legal(self, shape: Shape) -> bool:
+        return self._kernel.convention.legal(self._kernel.problem(shape))
+
+    def _crossed(self) -> Iterator[Shape]:
+        pairs = list(combinations(self._lengths, 2))
+        if self._kind == "gemm":  # The workload's own tails already cross M with N.
+            pairs = [pair for pair in pairs if "k" in pair]
+        room = math.isqrt(MAX_CROSSED_SHAPES // max(1, len(pairs)))
+        for pair in pairs:
+            for sizes in product(*(self._tails_of(name, max(room, 5)) for name in pair)):
+                yield self._base | dict(zip(pair, sizes, strict=True))
+
+    def _tails_of(self, name: str, count: int) -> Sequence[int]:
+        if self._kind != "gemm":
+            return CROSSED[:count]
+        mr, nr = self._kernel.tile or (8, 8)
+        return {"m": around(mr), "n": around(nr)}.get(name, CROSSED[:9])
+
+    def _new(self, shapes: Iterable[Shape]) -> list[Shape]:
+        convention, asked = self._kernel.convention, self._kernel.asked_shape
+        found = []
+        for shape in shapes:
+            if isinstance(convention, PlainLayer):  # What is tied to a given dimension follows it.
+                shape = convention.candidate.pinned(convention.candidate.adapted(shape) | asked)
+            shape = {**shape, **asked}
+            if (key := frozenset(shape.items())) not in self._proposed:
+                self._proposed.add(key)
+                found.append(shape)
+        return [shape for shape in found if self.is_legal(shape)]
