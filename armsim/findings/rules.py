@@ -35,6 +35,12 @@ _ROWS = (
     Rule("caller-stack", "A write to the caller's frame"),
     Rule("platform-register", "x18 is written where the platform reserves it", stands_under_guess=True),
     Rule("fp-control", "FPCR or FPSCR controls differ at return", stands_under_guess=True),
+    Rule(
+        "asm-clobber",
+        "Inline assembly writes a register, an input or the flags without declaring it",
+        stands_under_guess=True,
+        folds_by=("file", "line", "variant"),
+    ),
     Rule("undefined-value", "Behaviour depends on a scratch register, unspecified bits or unwritten memory"),
     Rule("out-of-bounds", "An access outside a buffer, or in the gaps between its rows"),
     Rule("const-write", "A write to const or read-only memory"),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Self
 
 from armsim.loader.archive import Archive
+from armsim.loader.inline_asm.report import AsmReport
 from armsim.loader.inputs import Inputs, open_bytes
 from armsim.loader.library import Library
 
@@ -23,6 +24,7 @@ class InputBundle:
     from_source: bool
     words: tuple[str, ...]  # The identifiers in the sources, sorted.
     hard_float: bool | None
+    inline_asm: AsmReport
 
     @classmethod
     def of(cls, inputs: Inputs) -> Self:
@@ -33,11 +35,19 @@ class InputBundle:
             for file in inputs.files
         )
         paths, words = tuple(map(str, inputs.paths)), tuple(sorted(inputs.source_words()))
-        return cls(paths, files, inputs.raw, inputs.from_source, words, inputs.hard_float)
+        return cls(paths, files, inputs.raw, inputs.from_source, words, inputs.hard_float, inputs.inline_asm)
 
     def open(self) -> Library:
         paths = tuple(map(Path, self.paths))
         files = tuple(open_bytes(data, origin, self.raw) for origin, data in self.files)
         return Library(
-            Inputs(paths, files, self.raw, self.from_source, self.hard_float, lambda: set(self.words))
+            Inputs(
+                paths,
+                files,
+                self.raw,
+                self.from_source,
+                self.hard_float,
+                lambda: set(self.words),
+                self.inline_asm,
+            )
         )

@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from armsim.isa.architecture import Architecture
 from armsim.loader.attributes import Attributes
+from armsim.loader.inline_asm.report import AsmReport
 from armsim.loader.object_file import ObjectFile
 
 PAGE = 4096
@@ -77,6 +78,7 @@ class Image:
     _public: set[int]
     architecture: Architecture = Architecture.A64
     attributes: Attributes = field(default_factory=Attributes)
+    inline_asm: AsmReport = field(default_factory=AsmReport)  # Of the sources that armsim compiled.
 
     def __post_init__(self) -> None:
         self._starts = [region.start for region in self._regions]

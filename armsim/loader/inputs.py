@@ -12,10 +12,12 @@ from armsim.isa.architecture import Architecture
 from armsim.loader.archive import MAGIC, THIN_MAGIC, Archive
 from armsim.loader.attributes import common_architecture, common_attributes, representative
 from armsim.loader.formats import open_flat_image, open_object
+from armsim.loader.inline_asm.analysis import check_sources
+from armsim.loader.inline_asm.report import AsmReport
 from armsim.loader.input_files import read_file, read_source
 from armsim.loader.linker_scripts import MAX_SCRIPT_BYTES, listed_files
 from armsim.loader.object_file import ObjectFile
-from armsim.loader.toolchain.compiler import SOURCE_SUFFIXES, compile_source
+from armsim.loader.toolchain.compiler import SOURCE_SUFFIXES, build_source
 from armsim.loader.toolchain.targets import choose_target
 
 InputFile: TypeAlias = ObjectFile | Archive
@@ -36,6 +38,7 @@ class Inputs:
     # The float ABI that armsim compiled for, if it chose one. Assembled code does not record it.
     hard_float: bool | None
     source_words: Callable[[], set[str]]  # This lists the identifiers in the sources, without their headers.
+    inline_asm: AsmReport = AsmReport()  # noqa: RUF009, since it is immutable
 
 
 def open_inputs(
@@ -52,21 +55,24 @@ def open_inputs(
     sources = [path for path in distinct if not raw and path.suffix in SOURCE_SUFFIXES]
     seen: set[Path] = set()
     opened = {path: _open_path(path, raw, seen) for path in distinct if path not in sources}
-    hard_float = None
+    hard_float, inline_asm = None, AsmReport()
     if sources:
         built = representatives(file for files in opened.values() for file in files)
         is_32_bit = built and common_architecture(built) is Architecture.A32
         target = choose_target(sources, cc, cflags, cpu, common_attributes(built) if is_32_bit else None)
         hard_float = target.hard_float
-        for path in sources:
-            compiled = compile_source(path, cc=cc, cflags=cflags, defines=defines, target=target)
-            opened[path] = [open_object(memoryview(compiled), str(path))]
+        builds = [
+            build_source(path, cc=cc, cflags=cflags, defines=defines, target=target) for path in sources
+        ]
+        for path, build in zip(sources, builds, strict=True):
+            opened[path] = [open_object(memoryview(build.data), str(path))]
+        inline_asm = check_sources(builds, target)
     files = tuple(file for path in distinct for file in opened[path])
     if not files:
         raise ArmsimError(
             "there is no file to load. Pass an object, a library, an executable or a source file."
         )
-    return Inputs(tuple(paths), files, raw, bool(sources), hard_float, lambda: _words_in(sources))
+    return Inputs(tuple(paths), files, raw, bool(sources), hard_float, lambda: _words_in(sources), inline_asm)
 
 
 def open_bytes(data: bytes | mmap.mmap, origin: str, raw: bool) -> InputFile:

@@ -109,6 +109,7 @@ class Library:
         """
         files = [*self._files, *(member for archive in self._archives for member in archive.members())]
         described = repr((self.paths, self.attributes, self._inputs.raw, [file.origin for file in files]))
+        described += repr(self._inputs.inline_asm)
         return digest([described.encode(errors="replace"), *(file.data for file in files)])
 
     def source_words(self) -> set[str]:
@@ -128,6 +129,7 @@ class Library:
             self._images[root] = link(
                 files, self._member_defining if self._archives else None, self.attributes
             )
+            self._images[root].inline_asm = self._inputs.inline_asm
         entry = self._images[root].guest_address(symbol.file, symbol.position)
         if entry is None:
             raise damaged_file(symbol.origin, f"{symbol.name} lies outside what it loads")

@@ -13,6 +13,7 @@ from armsim.emulator.job import CallJob, Outcome
 from armsim.files import replacing
 from armsim.findings.context import DiagnosticContext
 from armsim.findings.finding import Finding
+from armsim.findings.inline_asm import asm_notes
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.native import copy_array, lib
 from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
@@ -144,6 +145,8 @@ class Call:
         ]
         buffers += [BufferUse(name, owner, None, memory) for owner, name in OWNER_NAMES.items()]
         notes = [*emulator.image.notes, *dropped_events_notes(outcome.dropped_events)]
+        if emulator.image.inline_asm.gaps:
+            notes += asm_notes(self.context(outcome), self.job.entry)
         core = options.machine.core
         if options.vector_length not in (None, core.vector_length):
             notes.append(

@@ -7,6 +7,7 @@ from armsim.aapcs_checker.diagnosis import DESCRIBERS
 from armsim.emulator.job import CallJob, Outcome
 from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding, fold
+from armsim.findings.inline_asm import asm_findings
 from armsim.findings.stop import Stop, describe_stop
 from armsim.memory_checker.diagnosis import KINDS, describe_access, describe_unwritten
 from armsim.memory_checker.regions import Region
@@ -24,7 +25,7 @@ def collect_findings(job: CallJob, outcome: Outcome, context: DiagnosticContext)
     else:
         pairs = zip(job.layout.blocks, outcome.buffers, strict=True)
         found += [describe_unwritten(block, region, context) for block, region in pairs]
-    return fold(filter(None, found))
+    return fold(filter(None, [*found, *asm_findings(context, job.entry)]))
 
 
 def describe_event(

@@ -144,7 +144,14 @@ class Planner:
                 if any(b".dwo\0" in data for _, data in code.files):  # No key covers split DWARF's files.
                     self.cache.enabled = False
                 names = repr(
-                    (code.paths, code.raw, code.words, code.hard_float, [name for name, _ in code.files])
+                    (
+                        code.paths,
+                        code.raw,
+                        code.words,
+                        code.hard_float,
+                        code.inline_asm,
+                        [name for name, _ in code.files],
+                    )
                 )
                 codes[build_options] = self.assets.add(
                     code, [names.encode(), *(data for _, data in code.files)]

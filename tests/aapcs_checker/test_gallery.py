@@ -11,7 +11,7 @@ from armsim.cli.main import main
 from armsim.findings.rules import RULES
 from tests.support import KERNELS, ROOT
 
-GALLERY = {re.match(r"// ([\w-]+):", path.read_text())[1]: path for path in KERNELS.glob("bugs/*.S")}
+GALLERY = {re.match(r"// ([\w-]+):", path.read_text())[1]: path for path in KERNELS.glob("bugs/*.[Sc]")}
 # These show at no instruction, or at any in a loop.
 UNPLACED = ("unwritten-output", "wrong-result", "budget")
 

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from armsim.errors import ArmsimError
 from armsim.loader.input_files import read_file
@@ -21,8 +22,8 @@ from armsim.loader.toolchain.targets import (
     zig_flag,
 )
 
-_CPP = (".cpp", ".cc", ".cxx")
-SOURCE_SUFFIXES = (".c", *_CPP, *ASSEMBLY_SUFFIXES)
+CPP_SUFFIXES = (".cpp", ".cc", ".cxx")
+SOURCE_SUFFIXES = (".c", *CPP_SUFFIXES, *ASSEMBLY_SUFFIXES)
 
 _ZIG_LIBC = ("{}-linux-gnu", "generic-glibc", "{}-linux-any", "any-linux-any")
 _NEWLIB_FOLDERS = ("arm-none-eabi/include", "lib/arm-none-eabi/include", "include/newlib")
@@ -36,7 +37,21 @@ _ZIG_CC = re.compile(r"""\bzig(?:lang)?["']?\s+c(?:c|\+\+)(?:\s|$)""")
 _MAX_MESSAGE_LINES = 40
 
 
-def compile_source(
+class Build(NamedTuple):
+    """A compiled source, and how it was compiled."""
+
+    source: Path
+    command: list[str]
+    data: bytes  # The object file.
+    preprocessed: bytes = b""  # It is empty for an assembly source.
+
+
+def compile_source(path: Path, **options: Any) -> bytes:
+    """The bytes of the object file that a source compiles to. The options are those of `build_source`."""
+    return build_source(path, **options).data
+
+
+def build_source(
     path: Path,
     *,
     cc: str | None = None,
@@ -44,15 +59,15 @@ def compile_source(
     defines: Mapping[str, object] | None = None,
     cpu: str | None = None,
     target: CompilerTarget | None = None,
-) -> bytes:
-    """The bytes of the object file that a source compiles to. Raises ArmsimError if it does not compile.
+) -> Build:
+    """Compiles a source to an object file. Raises ArmsimError if it does not compile.
 
     Sources that will be linked together must be given one `target`. Without it, the target is chosen from
     this source, the flags and `cpu`.
     """
     read_file(path)  # A missing or empty source gets the same message as any other input.
     target = target or choose_target([path], cc, cflags, cpu)
-    compiler = _compiler(compiler_command(cc), target, is_cpp=path.suffix in _CPP)
+    compiler = _compiler(compiler_command(cc), target, is_cpp=path.suffix in CPP_SUFFIXES)
     command = compiler + [flag for flag in ("-O2", "-g") if not _has_flag(compiler, flag[:2])]
     command += target.assembly_flags if path.suffix in ASSEMBLY_SUFFIXES else target.flags
     command += [f"-D{name}={value}" for name, value in (defines or {}).items()]
@@ -62,8 +77,10 @@ def compile_source(
     if _ZIG_CC.search(compiler_command(cc)):
         command = list(map(zig_flag, command))
     if path.suffix in ASSEMBLY_SUFFIXES:  # Assembling is as quick as finding out whether anything changed.
-        return _run(command, path)
-    return cached_object(command, path.absolute(), lambda: _run(command, path))
+        return Build(path.absolute(), command, _run(command, path))
+    return Build(
+        path.absolute(), command, *cached_object(command, path.absolute(), lambda: _run(command, path))
+    )
 
 
 def _has_flag(words: Sequence[str], *prefixes: str) -> bool:

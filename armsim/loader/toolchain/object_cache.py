@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from subprocess import CompletedProcess
 from typing import NamedTuple
 
 from armsim.disk_cache import DiskCache, digest
@@ -33,24 +34,35 @@ class _Inputs(NamedTuple):
     last_change_ns: int  # When any file that was read, or any folder that was searched, last changed.
 
 
-def cached_object(command: Sequence[str], source: Path, compile_it: Callable[[], bytes]) -> bytes:
-    """What `compile_it` gives for `command`, from the cache if the compiler would read just what it did."""
+def cached_object(
+    command: Sequence[str], source: Path, compile_it: Callable[[], bytes]
+) -> tuple[bytes, bytes]:
+    """What `compile_it` gives for `command`, from the cache if the compiler would read just what it did.
+
+    The preprocessed source comes with it.
+    """
     cache, key = DiskCache("objects"), digest(os.fsencode(word) for word in [str(Path.cwd()), *command])
     if entry := cache.load(key):
         old_digest, _, compiled = entry.partition(b"\n")
-        if (inputs := _inputs(command, source)) and inputs.digest == old_digest:
-            return compiled
+        text, inputs = _preprocess(command, source)
+        if inputs and inputs.digest == old_digest:
+            return compiled, text
     started_ns = _file_clock_ns()
     compiled = compile_it()
     # If anything changed after the compiler started, there is no telling which version it saw.
-    if (inputs := _inputs(command, source)) and inputs.last_change_ns < started_ns:
+    text, inputs = _preprocess(command, source)
+    if inputs and inputs.last_change_ns < started_ns:
         cache.store(key, inputs.digest + b"\n" + compiled)
-    return compiled
+    return compiled, text
 
 
-def _inputs(command: Sequence[str], source: Path) -> _Inputs | None:
-    """Runs the preprocessor to learn what the compiler reads. The result is None if that cannot be known."""
+def _preprocess(command: Sequence[str], source: Path) -> tuple[bytes, _Inputs | None]:
     result = run_compiler([*command, "-E", "-v"])
+    return result.stdout, _inputs(command, source, result)
+
+
+def _inputs(command: Sequence[str], source: Path, result: "CompletedProcess[bytes]") -> _Inputs | None:
+    """What the compiler reads, from the preprocessor's `result`. It is None if that cannot be known."""
     text, log = result.stdout, result.stderr
     files = {Path(os.fsdecode(re.sub(rb"\\(.)", rb"\1", name))) for name in _LINE_MARKER.findall(text)}
     if result.returncode or source not in files or _ASSEMBLER_INCLUDE.search(text):

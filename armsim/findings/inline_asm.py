@@ -1,0 +1,57 @@
+"""Words the faults in inline assembly that belong to one call."""
+
+from armsim.findings.context import DiagnosticContext
+from armsim.findings.finding import Finding
+from armsim.loader.demangle import demangle
+from armsim.loader.inline_asm.report import Fault
+
+
+def asm_findings(context: DiagnosticContext, entry: int) -> list[Finding]:
+    """The faults in the function at `entry` and in whatever it calls, whether or not they were executed."""
+    faults = context.image.inline_asm.faults
+    reached = _reached(context, entry) if faults else set()
+    # A block that was inlined in several places is still one fault.
+    found = {fault._replace(functions=()): fault for fault in faults if reached.intersection(fault.functions)}
+    return [_describe(fault) for fault in found.values()]
+
+
+def asm_notes(context: DiagnosticContext, entry: int) -> list[str]:
+    """What the user should know of the assembly that could not be checked."""
+    gaps = context.image.inline_asm.gaps
+    reached = _reached(context, entry) if gaps else set()
+    notes = (gap.note for gap in gaps if not gap.functions or reached.intersection(gap.functions))
+    return list(dict.fromkeys(notes))
+
+
+def _reached(context: DiagnosticContext, entry: int) -> set[str]:
+    """The functions that ran cover calls through pointers. GCC names its clones with a suffix after a dot."""
+    symbols = filter(None, map(context.image.symbol, [entry & ~1, *context.executed]))
+    return context.image.inline_asm.reachable(name.partition(".")[0] for name, _ in symbols)
+
+
+def _listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def _describe(fault: Fault) -> Finding:
+    written = ["the flags" if name == "cc" else name for name in fault.clobbers]
+    written += [f"input {name}" if name.startswith("%") else name for name in fault.inputs]
+    fix = ["The compiler may keep a value in anything that a block does not declare."]
+    if fault.clobbers:
+        fix.append("Add " + ", ".join(f'"{name}"' for name in fault.clobbers) + " to the clobber list.")
+    if fault.inputs:
+        fix.append(f'Pass {_listed(list(fault.inputs))} as an output with "+", as in "+r"(copy).')
+    function = demangle(fault.functions[0]).partition("(")[0] or fault.functions[0]
+    return Finding(
+        "asm-clobber",
+        f"inline assembly in {function} writes {_listed(written)} without declaring "
+        + ("it" if len(written) == 1 and fault.clobbers != ("cc",) else "them"),
+        " ".join(fix),
+        register=next(iter(fault.clobbers), None),
+        symbol=fault.functions[0],
+        file=fault.file,
+        line=fault.line,
+        instruction=fault.instruction,
+        label="first write",
+        variant=" ".join(written),
+    )
