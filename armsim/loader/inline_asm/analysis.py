@@ -98,10 +98,11 @@ def _check(build: Build, statements: dict[Place, bytes], target: CompilerTarget)
     seen = user_statements(result.stdout)
     shared = {place for place, text in statements.items() if seen.get(place) == text}
     module = module._replace(blocks=[block for block in module.blocks if (block.file, block.line) in shared])
-    differing = [
-        Gap((), _note(*place, "clang sees other text there")) for place in statements if place not in shared
-    ]
-    report = merge([_check_blocks(module, clang, is_a32, reserved), AsmReport(gaps=tuple(differing))])
+    report = _check_blocks(module, clang, is_a32, reserved)
+    if differing := [place for place in statements if place not in shared]:
+        others = f", and at {len(differing) - 1} more" * (len(differing) > 1)
+        note = _note(*differing[0], f"the preprocessor gives clang other text there{others}")
+        report = report._replace(gaps=(*report.gaps, Gap((), note)))
     cache.store(key, json.dumps(report).encode())
     return report
 
