@@ -22,9 +22,15 @@ def declarations(header: Path, seen: set[Path]) -> str:
 headers = sorted(PACKAGE.rglob("*.h"))
 sources = sorted(PACKAGE.rglob("*.c"))
 seen: set[Path] = set()
+# The handlers of assisted instructions are in no header, so that adding one touches a single C file.
+handlers = [
+    f"{signature};"
+    for source in sources
+    for signature in re.findall(r"^void assist_\w+\(.*\)", source.read_text(encoding="utf-8"), re.M)
+]
 
 ffi = FFI()
-ffi.cdef("".join(declarations(header, seen) for header in headers) + CALLBACK)
+ffi.cdef("".join(declarations(header, seen) for header in headers) + "".join(handlers) + CALLBACK)
 # One translation unit, so that the compiler can inline the models into the hook.
 ffi.set_source(
     "armsim._native",

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "invariant.h"
+
 static unsigned register_of_bit(unsigned bit) {
     return bit == REGISTER_SP ? REGISTER_FLAGS : bit;
 }
@@ -65,6 +67,7 @@ static void seed_registers(Abi *abi, Activation *activation) {
 }
 
 Activation *abi_enter(Abi *abi, uint32_t frame) {
+    INVARIANT(abi->depth < MAX_ACTIVATIONS);
     Activation *activation = &abi->activations[abi->depth++];
     activation->frame = frame;
     for (unsigned id = 0; id < ABI_REGISTERS; id++) {
@@ -81,6 +84,7 @@ Activation *abi_enter(Abi *abi, uint32_t frame) {
 }
 
 void abi_leave(Abi *abi, uint64_t pc) {
+    INVARIANT(abi->depth > 0);
     Activation *activation = &abi->activations[--abi->depth];
     for (unsigned id = 0; id < ABI_REGISTERS; id++) {
         if (!abi->rules.preserved[id])
@@ -114,6 +118,7 @@ void abi_leave(Abi *abi, uint64_t pc) {
 
 // An unwinder takes the seeds for the caller's values, so any that it brings back are exchanged for those.
 void abi_abandon(Abi *abi) {
+    INVARIANT(abi->depth > 0);
     Activation *activation = &abi->activations[--abi->depth];
     for (unsigned id = 0; id < REGISTER_FLAGS && !abi->depth; id++)
         if (id != REGISTER_SP && abi->rules.unspecified >> id & 1 && !changes(abi, activation, id))
@@ -121,6 +126,7 @@ void abi_abandon(Abi *abi) {
 }
 
 static void note_write(Abi *abi, unsigned id, uint64_t pc) {
+    INVARIANT(abi->depth > 0 && id < ABI_REGISTERS);
     Activation *activation = &abi->activations[abi->depth - 1];
     if (abi->rules.watch[id] & WATCH_RESERVED)
         event_record(abi->log, (Event){pc, .kind = EVENT_PLATFORM_REGISTER, .subject = id});

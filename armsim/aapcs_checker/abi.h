@@ -4,7 +4,7 @@
 #include "findings/events.h"
 #include "isa/register_file.h"
 
-enum { ABI_REGISTERS = 83, MAX_ACTIVATIONS = 32 }; // up to and including ffr
+enum { ABI_REGISTERS = REGISTER_FFR + 1, MAX_ACTIVATIONS = 32 };
 enum { WATCH_PRESERVED = 1, WATCH_RESERVED = 2 };
 
 // A bit for each x and v register. The bit of sp stands for the flags.

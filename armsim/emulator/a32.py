@@ -11,7 +11,16 @@ from unicorn import arm_const as arm
 
 from armsim.aapcs_checker.standards import AAPCS32
 from armsim.cycle_model.model import cost_index
-from armsim.emulator.backend import FPSR_INEXACT, AddressMap, Backend, Fetch, changed_registers, feature_mask
+from armsim.emulator.assists.rows import Assist
+from armsim.emulator.assists.table import ARM_ASSISTS, THUMB_ASSISTS
+from armsim.emulator.backend import (
+    FPSR_INEXACT,
+    AddressMap,
+    Backend,
+    Fetch,
+    changed_registers,
+    set_execution,
+)
 from armsim.isa.a32.features import EMULATED_A32
 from armsim.isa.decoder import decode_a32, thumb_size
 from armsim.isa.instruction import FLAGS, FPCR, LINK, SP, V0, Branch, Instruction, Read
@@ -59,7 +68,7 @@ class A32(Backend):
 
     def prepare(self, engine: Any, hook: CData) -> None:
         for register, name in _NAMES.items():
-            hook.registers.names[register] = name
+            hook.thread.registers.names[register] = name
         hook.pc_name, hook.status_name = arm.UC_ARM_REG_PC, arm.UC_ARM_REG_CPSR
         hook.skip_cost = cost_index(Instruction("nop", "", cost_class="nop"))
         engine.reg_write(arm.UC_ARM_REG_C1_C0_2, 0xF << 20)  # CPACR: full access to VFP and NEON
@@ -84,6 +93,8 @@ class A32(Backend):
         instruction = decode_a32(encoding, bool(key & 1), in_it_block=state > 0)
         if instruction is None:
             return None
+        if row := _assist(encoding, key):
+            instruction = row.complete(instruction)
         if key & 1 and encoding >> 8 == 0xBF and encoding & 15:  # it
             self._it_states[key + 2] = encoding & 0xFF
         elif state & 7:
@@ -103,14 +114,21 @@ class A32(Backend):
         # A comparison writes FPSCR too, but none of its controls.
         if instruction.writes == (FPCR,) and not instruction.mnemonic.startswith("vmsr"):
             site.flags &= ~lib.SITE_MAY_DAMAGE
-        if instruction.features <= EMULATED_A32 and not instruction.mnemonic.startswith("svc"):
-            site.features = feature_mask(instruction.features)
-        else:
+        key = site.address | site.thumb
+        row = _assist(encoding, key)
+        if row and key in self._it_states:
+            # The hook skips an assisted instruction by writing pc, which Unicorn puts off inside an IT block.
             site.flags |= lib.SITE_UNSUPPORTED
+        emulated = instruction.features <= EMULATED_A32 and not instruction.mnemonic.startswith("svc")
+        set_execution(site, encoding, instruction, row, emulated)
 
     def is_compiler_helper(self, address: int) -> bool:
         name, _ = self.image.symbol(address) or ("", 0)
         return bool(_COMPILER_HELPER.fullmatch(name))
+
+
+def _assist(encoding: int, key: int) -> Assist | None:
+    return (THUMB_ASSISTS if key & 1 else ARM_ASSISTS).find(encoding)
 
 
 def _made_conditional(instruction: Instruction, condition: str) -> Instruction:

@@ -10,11 +10,17 @@ from unicorn import arm64_const as arm64
 from unicorn.unicorn_py3.unicorn import uclib
 
 from armsim.aapcs_checker.standards import AAPCS64
-from armsim.emulator import matrix
-from armsim.emulator.backend import FEATURE_BITS, FPSR_INEXACT, AddressMap, Backend, Fetch, feature_mask
+from armsim.emulator.assists.host_simd import NOP, host_operation, leave_to_host
+from armsim.emulator.assists.table import A64_ASSISTS
+from armsim.emulator.assists.unsafe_encodings import aborts_translator
+from armsim.emulator.backend import (
+    FPSR_INEXACT,
+    AddressMap,
+    Backend,
+    Fetch,
+    set_execution,
+)
 from armsim.emulator.cpu_state import V_NAMES, X_NAMES, find_predicates, find_registers
-from armsim.emulator.host_simd import NOP, host_operation, leave_to_host
-from armsim.emulator.unsafe_encodings import aborts_translator
 from armsim.isa.decoder import decode
 from armsim.isa.features import EMULATED
 from armsim.isa.instruction import Branch, Instruction
@@ -22,6 +28,7 @@ from armsim.isa.packing import pack_lanes
 from armsim.native import CData, ffi, lib
 
 UDF = 0
+_HANDLED = A64_ASSISTS.select(str)  # the rows that Unicorn must never execute
 _WAITS = (0xD503203F, 0xD503205F, 0xD503207F)  # yield, wfe and wfi, which would halt the engine
 # TCR_EL1 as Linux sets it: addresses of 48 bits (T0SZ and T1SZ), whose top byte is ignored (TBI0).
 _TRANSLATION_CONTROL = 16 | 16 << 16 | 1 << 37
@@ -45,9 +52,7 @@ def is_emulated(instruction: Instruction) -> bool:
 def screen(words: NDArray[np.uint32]) -> None:
     """Replace the words that Unicorn must not see."""
     words[aborts_translator(words)] = UDF
-    words[np.isin(words, _WAITS) | matrix.is_matrix(words)] = NOP
-    # The contiguous ldff1 and ldnf1 are left to first_fault.c.
-    words[(words & 0xFE00E000 == 0xA4006000) | (words & 0xFE10E000 == 0xA410A000)] = NOP
+    words[np.isin(words, _WAITS) | _HANDLED.matches(words)] = NOP
 
 
 class A64(Backend):
@@ -71,7 +76,7 @@ class A64(Backend):
         return engine
 
     def prepare(self, engine: Any, hook: CData) -> None:
-        registers = hook.registers
+        registers = hook.thread.registers
         registers.names = [*X_NAMES, *V_NAMES, arm64.UC_ARM64_REG_NZCV, arm64.UC_ARM64_REG_FPCR]
         if pointers := find_registers(engine, uclib):
             registers.x, registers.v, registers.v_stride = pointers
@@ -90,7 +95,8 @@ class A64(Backend):
         return None if key % 4 else fetch(key, 4)
 
     def decode(self, encoding: int, key: int) -> Instruction | None:
-        return decode(encoding)
+        instruction, row = decode(encoding), _HANDLED.find(encoding)
+        return row.complete(instruction) if row and instruction else instruction
 
     def describe(self, site: CData, encoding: int, instruction: Instruction) -> None:
         if instruction.memory and instruction.memory.lanes:
@@ -99,12 +105,6 @@ class A64(Backend):
         if instruction.branch in _INDIRECT and instruction.reads:
             site.flags |= lib.SITE_INDIRECT
         site.host = host_operation(encoding) or {}
-        if operation := matrix.matrix_operation(encoding, instruction):
-            site.matrix = operation
-            site.flags |= lib.SITE_MATRIX
         if instruction.mnemonic == "msr" and instruction.operands.lower().startswith(("fpcr", "fpsr")):
             site.flags |= lib.SITE_FP_STATE
-        if is_emulated(instruction) or (operation and instruction.features <= FEATURE_BITS.keys()):
-            site.features = feature_mask(instruction.features)
-        else:
-            site.flags |= lib.SITE_UNSUPPORTED
+        set_execution(site, encoding, instruction, _HANDLED.find(encoding), is_emulated(instruction))

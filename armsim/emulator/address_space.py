@@ -27,9 +27,9 @@ def owner_of_buffer(index: int) -> int:
 
 
 class AddressSpace:
-    def __init__(self, backend: Backend, engine: Engine, bounds: CData) -> None:
+    def __init__(self, backend: Backend, engine: Engine, bounds: CData, stack_bounds: CData) -> None:
         self._room, stack_base = backend.addresses.data, backend.addresses.stack_base
-        self._engine, self._bounds = engine, bounds
+        self._engine, self._stack_bounds = engine, stack_bounds
         self.table = RegionTable(bounds)
         self.buffers: list[Region] = []
         self._data = engine.map(self._room.start, 16 << 20)
@@ -45,7 +45,7 @@ class AddressSpace:
             lib.OWNER_STACK,
             states=states,
         )
-        bounds.stack_bytes = ffi.from_buffer("uint8_t[]", self._stack)
+        stack_bounds.stack_bytes = ffi.from_buffer("uint8_t[]", self._stack)
         # Import stubs get no region: reading one means that the program wanted missing data.
         self._segments = {
             _region_of(s, backend): s for s in backend.image.segments if s.name != "imports" and s.size
@@ -95,8 +95,8 @@ class AddressSpace:
         self._stack[top : top + len(arguments)] = np.frombuffer(arguments, np.uint8)
         states[top:] = lib.BYTE_UNWRITTEN
         states[top : top + len(arguments)] = 0
-        self._bounds.stack_poisoned = sp
-        self._bounds.stack_poison = poison.word(Source("stack"))
+        self._stack_bounds.stack_poisoned = sp
+        self._stack_bounds.stack_poison = poison.word(Source("stack"))
         return sp
 
     def _load(self, block: Block, owner: int, poison: Poison) -> Region:

@@ -8,16 +8,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from armsim.aapcs_checker.standards import Standard
-from armsim.emulator import matrix
+from armsim.emulator.assists.binding import bind
+from armsim.emulator.assists.rows import Assist
+from armsim.emulator.assists.table import A64_ASSISTS, ARM_ASSISTS, COMPLETE_FEATURES, THUMB_ASSISTS
 from armsim.isa.a32.features import EMULATED_A32
 from armsim.isa.features import EMULATED
 from armsim.isa.instruction import Instruction
 from armsim.loader.image import Image
-from armsim.native import CData
+from armsim.native import CData, lib
 
+# The extensions of which armsim executes every instruction.
+EXECUTED_FEATURES = EMULATED | EMULATED_A32 | COMPLETE_FEATURES
+_ASSISTED_FEATURES = A64_ASSISTS.features | ARM_ASSISTS.features | THUMB_ASSISTS.features
+# A bit for each extension of which it executes any, so that the hook can compare a site's with the core's.
 FEATURE_BITS = {
     feature: 1 << bit
-    for bit, feature in enumerate(sorted(EMULATED | EMULATED_A32 | matrix.FEATURES | {"pauth"}))
+    for bit, feature in enumerate(sorted(EXECUTED_FEATURES | _ASSISTED_FEATURES | {"pauth"}))
 }
 # With "inexact" already raised, Unicorn's floating point may use the host's, which doubles its speed.
 FPSR_INEXACT = 0x10
@@ -78,6 +84,19 @@ class Backend(ABC):
 
 def feature_mask(features: frozenset[str]) -> int:
     return sum(FEATURE_BITS.get(feature, 0) for feature in features)
+
+
+def set_execution(
+    site: CData, encoding: int, instruction: Instruction, row: Assist | None, emulated: bool
+) -> None:
+    """Record whether the handler of `row` executes an instruction, or Unicorn does, or nothing can."""
+    if row and instruction.features <= FEATURE_BITS.keys():
+        site.assist = bind(row, encoding, instruction)
+        site.flags |= lib.SITE_ASSISTED
+    elif row or not emulated:
+        site.flags |= lib.SITE_UNSUPPORTED
+        return
+    site.features = feature_mask(instruction.features)
 
 
 def changed_registers(instruction: Instruction) -> tuple[int, ...]:

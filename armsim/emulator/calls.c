@@ -1,46 +1,49 @@
 #include "emulator/calls.h"
 
+#include "invariant.h"
+
 enum { SEARCHED_FRAMES = 8 }; // a helper may return straight to its caller's caller
 
 static Activation *innermost(Hook *hook) {
-    return hook->abi.depth ? &hook->abi.activations[hook->abi.depth - 1] : NULL;
+    return hook->thread->abi.depth ? &hook->thread->abi.activations[hook->thread->abi.depth - 1] : NULL;
 }
 
 static void push_frame(Hook *hook, const Site *call) {
-    if (hook->depth == MAX_FRAMES) {
-        hook->unrecorded_depth++;
+    if (hook->thread->depth == MAX_FRAMES) {
+        hook->thread->unrecorded_depth++;
         return;
     }
-    hook->frames[hook->depth++] = (Frame){.call = call->address,
-                                          .link_writer = call->address,
-                                          .return_address = call->address + call->instruction.size,
-                                          .sp = register_integer(&hook->registers, REGISTER_SP),
-                                          .path = hook->profiler ? hook->profiler->current : 0};
-    if (hook->depth < MAX_FRAMES)
-        hook->frames[hook->depth].return_address = 0;
+    hook->thread->frames[hook->thread->depth++] =
+        (CallFrame){.call = call->address,
+                    .link_writer = call->address,
+                    .return_address = call->address + call->instruction.size,
+                    .sp = register_integer(&hook->thread->registers, REGISTER_SP),
+                    .path = hook->thread->path};
+    if (hook->thread->depth < MAX_FRAMES)
+        hook->thread->frames[hook->thread->depth].return_address = 0;
 }
 
-static void leave_path(Hook *hook, const Frame *frame) {
+static void leave_path(Hook *hook, const CallFrame *frame) {
     Profiler *profiler = hook->profiler;
-    profiler->current = frame->path;
-    if (profiler->region_frame > hook->depth) {
+    hook->thread->path = frame->path;
+    if (profiler->region_frame > hook->thread->depth) {
         paths_end_region(profiler);
         hook->pipeline = NULL;
         hook->counting = 0;
     }
-    hook->bounds.red_zone = hook->abi.depth ? profiler->red_zone : UINT32_MAX;
+    hook->thread->stack.red_zone = hook->thread->abi.depth ? profiler->red_zone : UINT32_MAX;
 }
 
 static void enter_path(Hook *hook, const Site *from, const Site *to, bool calls) {
     Profiler *profiler = hook->profiler;
-    const Frame *frame = &hook->frames[hook->depth - 1];
+    const CallFrame *frame = &hook->thread->frames[hook->thread->depth - 1];
     // A tail call, or the jump out of a PLT stub, takes the place of the function that made it.
     bool leaves = to->flags & SITE_FUNCTION || to->unit != from->unit;
-    if (!hook->unrecorded_depth &&
-        (calls || (leaves && profiler->paths[profiler->current].entry != to->address)))
-        paths_call(profiler, frame->path, frame->call, to->address);
+    if (!hook->thread->unrecorded_depth &&
+        (calls || (leaves && profiler->paths[hook->thread->path].entry != to->address)))
+        hook->thread->path = paths_call(profiler, frame->path, frame->call, to->address);
     if (to->flags & SITE_REGION && !hook->counting) {
-        paths_start_region(profiler, hook->depth, frame->return_address);
+        paths_start_region(profiler, hook->thread->depth, frame->return_address);
         hook->pipeline = profiler->pipeline;
         hook->counting = 1;
         hook->epoch++;
@@ -49,28 +52,29 @@ static void enter_path(Hook *hook, const Site *from, const Site *to, bool calls)
 
 // longjmp and exceptions land above the frames that they skip, which then never return.
 static bool skip_frames(Hook *hook) {
-    uint64_t sp = register_integer(&hook->registers, REGISTER_SP);
-    if (!hook->profiler || hook->depth < 2 || hook->frames[hook->depth - 1].sp >= sp)
+    uint64_t sp = register_integer(&hook->thread->registers, REGISTER_SP);
+    if (!hook->profiler || hook->thread->depth < 2 || hook->thread->frames[hook->thread->depth - 1].sp >= sp)
         return false;
-    hook->unrecorded_depth = 0;
-    while (hook->depth > 1 && hook->frames[hook->depth - 1].sp <= sp) {
-        if (innermost(hook) && innermost(hook)->frame == hook->depth)
-            abi_abandon(&hook->abi);
-        leave_path(hook, &hook->frames[--hook->depth]);
+    hook->thread->unrecorded_depth = 0;
+    while (hook->thread->depth > 1 && hook->thread->frames[hook->thread->depth - 1].sp <= sp) {
+        if (innermost(hook) && innermost(hook)->frame == hook->thread->depth)
+            abi_abandon(&hook->thread->abi);
+        leave_path(hook, &hook->thread->frames[--hook->thread->depth]);
     }
     return true;
 }
 
 static void pop_frame(Hook *hook, const Site *from) {
-    const Frame *frame = &hook->frames[--hook->depth];
+    INVARIANT(hook->thread->depth > 0);
+    const CallFrame *frame = &hook->thread->frames[--hook->thread->depth];
     Activation *activation = innermost(hook);
-    if (activation && activation->frame > hook->depth) {
+    if (activation && activation->frame > hook->thread->depth) {
         if (frame->opaque) // a tail call
-            abi_clobber(&hook->abi, ~hook->abi.rules.preserved_whole, frame->call);
-        hook->bounds.caller_frame = activation->outer_caller_frame;
-        abi_leave(&hook->abi, from->address);
+            abi_clobber(&hook->thread->abi, ~hook->thread->abi.rules.preserved_whole, frame->call);
+        hook->thread->stack.caller_frame = activation->outer_caller_frame;
+        abi_leave(&hook->thread->abi, from->address);
     } else if (activation && frame->opaque) {
-        abi_clobber(&hook->abi, frame->results, frame->call);
+        abi_clobber(&hook->thread->abi, frame->results, frame->call);
     }
     if (hook->profiler)
         leave_path(hook, frame);
@@ -78,17 +82,17 @@ static void pop_frame(Hook *hook, const Site *from) {
 
 // Pops the frames that a jump to `to` returns from, and says whether there were any.
 static bool unwind(Hook *hook, const Site *from, const Site *to) {
-    uint32_t depth = hook->depth;
+    uint32_t depth = hook->thread->depth;
     if (to->flags & SITE_EXIT) {
         depth = 1;
-    } else if (hook->unrecorded_depth) {
-        hook->unrecorded_depth -= from->instruction.branch == BRANCH_RETURN;
+    } else if (hook->thread->unrecorded_depth) {
+        hook->thread->unrecorded_depth -= from->instruction.branch == BRANCH_RETURN;
         return true;
     }
-    for (; depth && hook->frames[depth - 1].return_address != to->address; depth--)
-        if (hook->depth - depth == SEARCHED_FRAMES)
+    for (; depth && hook->thread->frames[depth - 1].return_address != to->address; depth--)
+        if (hook->thread->depth - depth == SEARCHED_FRAMES)
             return false;
-    while (depth && hook->depth >= depth)
+    while (depth && hook->thread->depth >= depth)
         pop_frame(hook, from);
     return depth;
 }
@@ -96,24 +100,24 @@ static bool unwind(Hook *hook, const Site *from, const Site *to) {
 // Whether `to` is where the last call from this frame has already returned: the link register still holds
 // that address.
 static bool returns_again(Hook *hook, const Site *to) {
-    return innermost(hook) && hook->depth < MAX_FRAMES &&
-           hook->frames[hook->depth].return_address == to->address;
+    return innermost(hook) && hook->thread->depth < MAX_FRAMES &&
+           hook->thread->frames[hook->thread->depth].return_address == to->address;
 }
 
 static void enter_function(Hook *hook) {
     Activation *outer = innermost(hook);
     // A branch back to the first instruction is a loop.
-    if (hook->abi.depth == MAX_ACTIVATIONS || hook->unrecorded_depth ||
-        (outer && outer->frame == hook->depth))
+    if (hook->thread->abi.depth == MAX_ACTIVATIONS || hook->thread->unrecorded_depth ||
+        (outer && outer->frame == hook->thread->depth))
         return;
-    abi_enter(&hook->abi, hook->depth)->outer_caller_frame = hook->bounds.caller_frame;
+    abi_enter(&hook->thread->abi, hook->thread->depth)->outer_caller_frame = hook->thread->stack.caller_frame;
     // In a whole program the function's stack arguments are unknown, and nothing is poisoned.
     if (hook->profiler) {
-        hook->bounds.red_zone = hook->profiler->red_zone;
+        hook->thread->stack.red_zone = hook->profiler->red_zone;
     } else if (!outer) {
-        uint64_t sp = register_integer(&hook->registers, REGISTER_SP);
-        hook->bounds.caller_frame = sp + hook->stack_arguments;
-        hook->bounds.entry_sp = hook->bounds.stack_poisoned = sp;
+        uint64_t sp = register_integer(&hook->thread->registers, REGISTER_SP);
+        hook->thread->stack.caller_frame = sp + hook->thread->stack_arguments;
+        hook->thread->stack.entry_sp = hook->thread->stack.stack_poisoned = sp;
     }
 }
 
@@ -125,31 +129,31 @@ OUT_OF_LINE bool calls_follow(Hook *hook, const Site *from, const Site *to) {
     } else if (branch >= BRANCH_INDIRECT_JUMP && (unwind(hook, from, to) || skip_frames(hook))) {
         return true;
     } else if (branch == BRANCH_RETURN && returns_again(hook, to)) {
-        uint64_t call = hook->frames[hook->depth].link_writer;
+        uint64_t call = hook->thread->frames[hook->thread->depth].link_writer;
         event_record(&hook->log, (Event){from->address, .value = call, .kind = EVENT_LOST_RETURN});
         return false;
     }
-    if (!hook->depth)
+    if (!hook->thread->depth)
         return true;
 
     if (hook->profiler)
         enter_path(hook, from, to, calls);
-    Frame *frame = &hook->frames[hook->depth - 1];
+    CallFrame *frame = &hook->thread->frames[hook->thread->depth - 1];
     // An indirect jump out of a unit is most often a PLT stub, which the user did not write.
-    bool user_called = innermost(hook) && hook->depth > hook->abi.activations[0].frame;
+    bool user_called = innermost(hook) && hook->thread->depth > hook->thread->abi.activations[0].frame;
     uint64_t origin = branch == BRANCH_INDIRECT_JUMP && user_called ? frame->call : from->address;
     if (to->flags & ~from->flags & SITE_RUNTIME)
-        hook->runtime_caller = origin;
+        hook->thread->runtime_caller = origin;
     bool opaque = (to->flags & SITE_PUBLIC && to->unit != from->unit && !(from->flags & SITE_RUNTIME)) ||
                   (to->flags & SITE_CALLBACK && branch >= BRANCH_INDIRECT_JUMP);
     if (innermost(hook) && opaque) {
-        frame->opaque = !hook->unrecorded_depth;
+        frame->opaque = !hook->thread->unrecorded_depth;
         frame->results = to->results;
         frame->call = user_called ? frame->call : origin;
     }
     // Private helpers may have their own conventions; only public interfaces need an aligned sp.
     if (innermost(hook) && (opaque || (calls && to->flags & SITE_PUBLIC)))
-        abi_check_call(&hook->abi, origin, to->address);
+        abi_check_call(&hook->thread->abi, origin, to->address);
     if (to->flags & SITE_UNDER_TEST)
         enter_function(hook);
     return true;

@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from armsim.aapcs_checker.rules import register_mask
 from armsim.cycle_model.model import cost_index
+from armsim.emulator.assists.host_simd import HOST_ROWS
 from armsim.emulator.backend import Backend, changed_registers
 from armsim.emulator.engine import RETURN_ADDRESS, Engine
-from armsim.emulator.host_simd import host_operation
 from armsim.emulator.libc.services import service_results
 from armsim.isa.instruction import SP, Instruction, Role
 from armsim.isa.packing import pack_instruction
@@ -104,7 +104,7 @@ class GuestCode:
         site.unit = image.unit(address) % 2**32  # generated code is in none, which is -1
         site.results = register_mask(self._backend.results)
         if site.host.kind and (address + 4) % PAGE:
-            site.host.row_goes_on = bool(host_operation(self.word(address + 4) or 0))
+            site.host.chain_goes_on = HOST_ROWS.find(self.word(address + 4) or 0) is not None
         if image.is_runtime(address) and not image.is_driver(address):
             site.flags |= lib.SITE_RUNTIME
             site.results = service_results(image.imports.get(address), self._backend)

@@ -26,7 +26,7 @@ class Emulator(Processor):
     def __init__(self, image: Image) -> None:
         super().__init__(image)
         self.code = GuestCode(self.backend, self._engine, ffi.addressof(self._hook.sites))
-        self._space = AddressSpace(self.backend, self._engine, self._hook.bounds)
+        self._space = AddressSpace(self.backend, self._engine, self._hook.bounds, self._thread.stack)
         self._job: CallJob
         self._services: Services
         self._trace: TraceWriter | None
@@ -43,7 +43,7 @@ class Emulator(Processor):
         hook = self._hook
         self._job, self._trace = job, trace
         hook.trace = trace.native if trace else ffi.NULL
-        if not hook.registers.p:
+        if not hook.thread.registers.p:
             job = self._job = _without_sve(job)
         self._configure(job, poison, model)
         self.timeline = ffi.new("TimelineEntry[]", len(timeline))
@@ -91,10 +91,10 @@ class Emulator(Processor):
         hook = self._hook
         self._set_core(job.features, job.budget, job.vector_length)
         hook.pipeline, hook.costs = (model.native, model.costs) if model else (ffi.NULL, ffi.NULL)
-        hook.stack_arguments = round_up(job.layout.kernel_frame.stack_size, job.standard.integer_bytes)
-        hook.bounds.red_zone = job.platform.red_zone
+        hook.thread.stack_arguments = round_up(job.layout.kernel_frame.stack_size, job.standard.integer_bytes)
+        hook.thread.stack.red_zone = job.platform.red_zone
         hook.bounds.strict_alignment = job.strict_alignment
-        configure(hook.abi, job.contract, poison)
+        configure(hook.thread.abi, job.contract, poison)
 
     def _load_arguments(self, job: CallJob, poison: Poison) -> tuple[int, int]:
         """Set up memory and registers, and return the first pc and sp."""
@@ -160,7 +160,7 @@ class Emulator(Processor):
             memory=[self._space.data(block.address, block.size) for block in job.layout.blocks],
             demands=[self._space.table.demand(region) for region in self._space.buffers],
             untimed_calls=dict(self._services.calls),
-            stack_bytes=sp - min(sp, hook.bounds.lowest_stack),
+            stack_bytes=sp - min(sp, hook.thread.stack.lowest_stack),
             heap_bytes=heap_bytes,
         )
 
@@ -168,7 +168,7 @@ class Emulator(Processor):
         """The unresolved variable that the current instruction wanted from this unmapped address."""
         imports = self.image.imports
         name = imports.get(address - address % STUB_SPACING)
-        instruction = self.code.instruction(self._hook.current.address)
+        instruction = self.code.instruction(self._hook.thread.current.address)
         if instruction is None or instruction.memory is None or instruction.memory.base is None:
             return name
         # An element of an array may lie beyond its stub, so the base says more, unless adrp made it.

@@ -10,7 +10,7 @@ import unicorn
 from numpy.typing import NDArray
 from unicorn.unicorn_py3.unicorn import uclib
 
-from armsim.emulator import host_simd
+from armsim.emulator.assists import host_simd
 from armsim.emulator.backend import Backend
 from armsim.emulator.cpu_state import enable_sve
 from armsim.errors import ArmsimError
@@ -33,7 +33,7 @@ class Engine:
         engine.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
         self._mappings: dict[int, NDArray[np.uint8]] = {}
 
-        registers = hook.registers
+        registers = hook.thread.registers
         registers.vector_bytes = 16
         registers.engine = ffi.cast("void *", engine._uch.value)
         registers.read = ffi.cast("RegisterCall", _address_of(uclib.uc_reg_read))
@@ -56,7 +56,7 @@ class Engine:
             enable_sve(self._unicorn, vector_length // 8)
             self._fresh[vector_length] = self._unicorn.context_save()
         self._unicorn.context_restore(self._fresh[vector_length])
-        self._hook.registers.vector_bytes = vector_length // 8 or 16
+        self._hook.thread.registers.vector_bytes = vector_length // 8 or 16
 
     def map(self, address: int, size: int) -> NDArray[np.uint8]:
         """New zeroed guest memory, which costs the host nothing until it is touched."""
@@ -93,27 +93,27 @@ class Engine:
         raise IndexError(f"{address:#x} is not mapped")
 
     def read_register(self, register: int) -> int:
-        value = lib.register_read(ffi.addressof(self._hook.registers), register)
+        value = lib.register_read(ffi.addressof(self._hook.thread.registers), register)
         return int(value.low | value.high << 64)
 
     def write_register(self, register: int, value: int) -> None:
-        lib.register_write(ffi.addressof(self._hook.registers), register, (value % 2**64, value >> 64))
+        lib.register_write(ffi.addressof(self._hook.thread.registers), register, (value % 2**64, value >> 64))
 
     def read_vector(self, register: int) -> bytes:
         """The whole of a vector or predicate register."""
-        if self._hook.registers.p:
+        if self._hook.thread.registers.p:
             return bytes(self._lent(register))
         return self.read_register(register).to_bytes(16, "little")
 
     def write_bytes(self, register: int, data: bytes) -> None:
         """Set the first 8 or 16 bytes of a register, or the whole of a Z register or a predicate."""
-        if register >= V0 and self._hook.registers.p:
+        if register >= V0 and self._hook.thread.registers.p:
             self._lent(register)[: len(data)] = data
         else:
             self.write_register(register, int.from_bytes(data, "little"))
 
     def _lent(self, register: int) -> CData:
-        file = ffi.addressof(self._hook.registers)
+        file = ffi.addressof(self._hook.thread.registers)
         return ffi.buffer(lib.register_bytes(file, register), lib.register_size(file, register))
 
     def start(self, address: int) -> None:
@@ -122,11 +122,11 @@ class Engine:
         if hook.on_host:
             hook.on_host = False
             self.forget_pages()
-        hook.host_from = lib.EXACT_INSTRUCTIONS if host_simd.is_enabled(hook.registers) else 2**64 - 1
+        hook.host_from = lib.EXACT_INSTRUCTIONS if host_simd.is_enabled(hook.thread.registers) else 2**64 - 1
         while True:
             # The hook records where and why it stopped, which says more than the status.
             uclib.uc_emu_start(self._unicorn._uch, address, NEVER_REACHED, 0, 0)
-            last = hook.current
+            last = hook.thread.current
             if hook.stop == lib.STOP_SWITCH:
                 address, hook.stop = hook.stop_address, lib.STOP_NONE
                 self.forget_pages()

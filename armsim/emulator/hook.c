@@ -8,24 +8,26 @@
 enum { PAGE_READ_WRITE = 3, PAGE_EXECUTE = 4 };
 enum { LEAST_STEPS = 24 }; // a shorter loop is timed several iterations at a time
 
-OUT_OF_LINE bool halt(Hook *hook, Stop reason, uint64_t address) {
+OUT_OF_LINE bool halt(Hook *hook, StopReason reason, uint64_t address) {
     hook->stop = reason;
     hook->stop_address = address;
-    hook->stop_engine(hook->registers.engine);
+    hook->stop_engine(hook->thread->registers.engine);
     return false;
 }
 
 void hook_begin(Hook *hook, uint64_t return_address) {
-    hook->start = (Site){return_address - 4, &hook->start, .instruction = {.size = 4, .branch = BRANCH_CALL}};
-    hook->current = &hook->start;
-    hook->instructions = hook->next_pause = hook->next_tick = hook->unrecorded_depth = hook->runtime_caller =
-        0;
+    hook->thread->start =
+        (Site){return_address - 4, &hook->thread->start, .instruction = {.size = 4, .branch = BRANCH_CALL}};
+    hook->thread->current = &hook->thread->start;
+    hook->instructions = hook->next_pause = hook->next_tick = hook->thread->unrecorded_depth =
+        hook->thread->runtime_caller = 0;
+    hook->thread->path = 0;
     hook->epoch++;
     hook->stop = STOP_NONE;
-    hook->skipped = false;
-    hook->depth = hook->abi.depth = 0;
-    hook->abi.entries = hook->abi.poisoned = hook->abi.poisoned_high = 0;
-    hook->bounds.caller_frame = hook->bounds.lowest_stack = UINT64_MAX;
+    hook->thread->skipped = false;
+    hook->thread->depth = hook->thread->abi.depth = 0;
+    hook->thread->abi.entries = hook->thread->abi.poisoned = hook->thread->abi.poisoned_high = 0;
+    hook->thread->stack.caller_frame = hook->thread->stack.lowest_stack = UINT64_MAX;
     site_collect(&hook->sites, NULL);
     segment_clear(&hook->segment);
     event_clear(&hook->log);
@@ -39,7 +41,7 @@ void time_segment(Hook *hook) {
         segment_mark(segment, hook->sites.generation);
         segment_mark(segment, (uintptr_t)segment->entries[0].operation);
         if (hook->profiler)
-            paths_time(hook->profiler, segment);
+            paths_time(hook->profiler, hook->thread->path, segment);
         else
             pipeline_time(hook->pipeline, segment);
     }
@@ -68,8 +70,9 @@ bool hook_page(void *engine, uint64_t address, int kind, PageMapping *mapping, v
 
 bool hook_check(Hook *hook, uint64_t address, uint32_t size, int transfer) {
     MemoryOperand operand = {.base = REGISTER_NONE, .element = 1, .alignment = 1};
-    Site *site = hook->current;
-    Accessor accessor = {site->address, hook->runtime_caller, &operand, &hook->registers, &site->region_hint};
+    Site *site = hook->thread->current;
+    Accessor accessor = {site->address,      hook->thread->runtime_caller, &operand, &hook->thread->registers,
+                         &site->region_hint, &hook->thread->stack};
     Access access = {address, size, .transfer = transfer};
     return bounds_check(&hook->bounds, &accessor, &access);
 }
@@ -92,7 +95,7 @@ bool follow_branch(Hook *hook, Site *from, const Instruction *branch, const Site
         counters->longest_streak = counters->streak;
         counters->streak_end = hook->instructions;
     }
-    if (hook->pipeline && from != &hook->start)
+    if (hook->pipeline && from != &hook->thread->start)
         pipeline_note_branch(hook->pipeline, &hook->segment, branch, to->address);
     bool local = !taken || (branch->branch <= BRANCH_CONDITIONAL &&
                             !(to->flags & (SITE_UNDER_TEST | SITE_PUBLIC | SITE_RUNTIME | SITE_FUNCTION)));
@@ -105,11 +108,11 @@ bool follow_branch(Hook *hook, Site *from, const Instruction *branch, const Site
 static OUT_OF_LINE bool pause_run(Hook *hook) {
     uint64_t now = hook->instructions;
     if (now >= hook->budget)
-        return halt(hook, STOP_BUDGET, hook->current->address);
+        return halt(hook, STOP_BUDGET, hook->thread->current->address);
     if (now == hook->next_tick) {
         hook->next_tick += TICK_INSTRUCTIONS;
         if (now && !hook->ask(hook->python, ASK_TICK, now))
-            return halt(hook, STOP_HOST, hook->current->address);
+            return halt(hook, STOP_HOST, hook->thread->current->address);
     }
     if (hook->segment.count == MAX_STEPS)
         time_segment(hook);
@@ -145,8 +148,9 @@ bool check_access(Hook *hook, Site *site, uint64_t address) {
     const MemoryOperand *operand = &site->instruction.memory;
     Access *access = next_access(hook);
     *access = (Access){address, operand->size, operand->transfer, 0, operand->level, operand->non_temporal};
-    uint64_t caller = site->flags & SITE_RUNTIME ? hook->runtime_caller : 0;
-    Accessor accessor = {site->address, caller, operand, &hook->registers, &site->region_hint};
+    uint64_t caller = site->flags & SITE_RUNTIME ? hook->thread->runtime_caller : 0;
+    Accessor accessor = {site->address,       caller, operand, &hook->thread->registers, &site->region_hint,
+                         &hook->thread->stack};
     if (!bounds_check(&hook->bounds, &accessor, access))
         return halt(hook, STOP_FAULT, site->address);
     note_stride(&site->counters, access);
@@ -154,7 +158,7 @@ bool check_access(Hook *hook, Site *site, uint64_t address) {
 }
 
 bool arrive(Hook *hook, Site *site) {
-    hook->current = site;
+    hook->thread->current = site;
     if (site->flags & SITE_SERVICE) // which may read the clock
         time_segment(hook);
     return (site->admitted == hook->epoch || first_execution(hook, site)) &&
@@ -171,6 +175,11 @@ void check_registers(Abi *abi, const Site *site) {
 bool serve(Hook *hook, const Site *site) {
     return !(site->flags & SITE_SERVICE) || hook->ask(hook->python, ASK_SERVE, site->address) ||
            halt(hook, STOP_HOST, site->address);
+}
+
+void run_assist(Hook *hook, const Site *site) {
+    execute_assist(&site->assist, &site->instruction, &site->lanes, &hook->thread->registers,
+                   hook->read_memory);
 }
 
 void count_step(Hook *hook, Site *site, const Operation *operation, unsigned access_count) {

@@ -1,7 +1,6 @@
 // The one hook that Unicorn calls before every instruction. It feeds the checkers and the models.
 #pragma once
 
-#include "emulator/first_fault.h"
 #include "emulator/paths.h"
 #include "memory_checker/bounds.h"
 #include "tracing/codec.h"
@@ -16,7 +15,7 @@ typedef enum {
     STOP_BUDGET,
     STOP_SWITCH, // go on from `stop_address` in the other copy of the code
     STOP_HOST    // Python asked for it
-} Stop;
+} StopReason;
 
 // What the hook asks of Python. An answer of 0 stops the run.
 typedef enum {
@@ -29,55 +28,72 @@ typedef enum {
 
 enum { MAX_FRAMES = 4096, TICK_INSTRUCTIONS = 1048576, EXACT_INSTRUCTIONS = 65536 };
 
+// One entry of the shadow call stack, which is the hook's own record of the calls that have not returned.
 typedef struct {
-    uint64_t call, return_address, sp;
-    uint64_t link_writer; // the call instruction itself, where `call` may become a later jump
-    uint32_t path;        // the caller's
-    RegisterMask results;
-    bool opaque; // the callee promises no more than the standard does
-} Frame;
+    uint64_t call; // the instruction that findings about this call name; a tail call may replace it
+    uint64_t return_address, sp; // as they were at the call
+    uint64_t link_writer;        // the call instruction itself
+    uint32_t path;               // the caller's call path, in a whole program
+    RegisterMask results;        // the registers in which the callee may return something
+    bool opaque; // the callee is in another unit, so it may change any register that the standard allows
+} CallFrame;
 
+// All that the hook knows of one guest thread. Nothing here describes the core, and nothing in Hook describes
+// a thread, so another thread can take the core between two instructions: time the pending segment, exchange
+// Unicorn's context, and point `Hook.thread` at it.
+typedef struct {
+    Site *current; // the instruction that is about to run or, between calls of the hook, that ran last
+    bool skipped;  // under AArch32, the current instruction failed its condition
+    RegisterFile registers;
+    StackBounds stack;
+    uint32_t stack_arguments;  // the bytes of them that the function under test takes
+    uint32_t path;             // the current call path, in a whole program
+    uint64_t runtime_caller;   // the user's instruction that last entered armsim's own guest routines
+    uint32_t depth;            // the entries of `frames` that are in use
+    uint64_t unrecorded_depth; // the calls beyond MAX_FRAMES, which are only counted
+    Abi abi;
+    CallFrame frames[MAX_FRAMES];
+    Site start; // an imaginary call, which stands for whatever started the thread
+} Thread;
+
+// One simulated core, with the code and the memory that its threads share. Python allocates it, fills in the
+// settings, and calls `hook_begin` before each run. It must outlive the Unicorn engine that calls back with
+// it.
 typedef struct Hook {
-    Site *current;
-    uint64_t instructions, next_pause, next_tick, budget;
-    uint64_t epoch; // goes up whenever every site must be looked at afresh
-    const Cost *costs;
-    Pipeline *pipeline; // null: run the checks alone
-    Profiler *profiler; // only in a whole program
-    uint64_t counting;  // 1; or 0 outside its region
-    uint64_t features;  // of the core
-    uint32_t stack_arguments;
+    Thread *thread; // the one that is running
+    uint64_t instructions, budget;
+    uint64_t next_tick;  // the instruction count at which Python is next told of progress
+    uint64_t next_pause; // the count at which the budget, the tick or a full segment next needs attention
+    uint64_t epoch;      // goes up whenever each site must be checked, and its step path chosen, afresh
+    const Cost *costs;   // by a site's `cost_index`
+    Pipeline *pipeline;  // null when only the checks run
+    Profiler *profiler;  // null except in a whole program
+    uint64_t counting;   // what an instruction adds to its counters: 1, or 0 outside the timed region
+    uint64_t features;   // the core's extensions, as bits that backend.py assigns
 
-    bool on_host;       // the copy of the code that leaves multiply-accumulates to the hook is running
-    uint64_t host_from; // if not, it may be tried from this instruction on
+    bool on_host;       // Unicorn is running the host copy of the code; see assists/host_simd.py
+    uint64_t host_from; // otherwise, the instruction count from which that copy may be tried
 
-    // AArch32 only
-    bool skipped;             // the current instruction failed its condition
-    uint32_t skip_cost;       // the cost index of such an instruction
-    int pc_name, status_name; // the engine's numbers for pc, and for the register with the Thumb and IT bits
+    // These are for AArch32 only.
+    uint32_t skip_cost;       // the cost index of an instruction that fails its condition
+    int pc_name, status_name; // Unicorn's numbers for pc, and for the register with the Thumb and IT bits
 
-    uint32_t stop;
+    uint32_t stop; // a StopReason
     uint64_t stop_address;
     int (*stop_engine)(void *engine);
     MemoryCall read_memory;
     uint64_t (*ask)(void *python, int question, uint64_t value);
     void *python;
 
-    TraceWriter *trace; // or null
+    TraceWriter *trace; // null unless a memory trace is being written
 
-    RegisterFile registers;
     Bounds bounds;
-    Abi abi;
-    uint64_t runtime_caller; // the user's instruction that last entered the runtime
-    uint32_t depth;
-    uint64_t unrecorded_depth;
-    Frame frames[MAX_FRAMES];
-    Site start; // stands for the caller
-    Segment segment;
+    Segment segment; // the instructions that have run and have not been timed yet
     SiteTable sites;
     EventLog log;
 } Hook;
 
+// Unicorn's uc_tlb_entry.
 typedef struct {
     uint64_t physical;
     int permissions;

@@ -10,15 +10,15 @@ enum { STATUS_THUMB = 32, STATUS_IT = 0x0600fc00 };
 bool hook_page_a32(void *engine, uint64_t address, int kind, PageMapping *mapping, void *user) {
     Hook *hook = user;
     uint32_t status = 0;
-    hook->registers.read(engine, hook->status_name, &status);
+    hook->thread->registers.read(engine, hook->status_name, &status);
     if (kind != PAGE_FETCH && status & STATUS_IT) {
         status &= ~STATUS_IT;
-        hook->registers.write(engine, hook->status_name, &status);
+        hook->thread->registers.write(engine, hook->status_name, &status);
     }
     if (hook_page(engine, address, kind, mapping, user))
         return true;
     if (hook->stop == STOP_BAD_JUMP) // to the target itself, and not to its page
-        hook->registers.read(engine, hook->pc_name, &hook->stop_address);
+        hook->thread->registers.read(engine, hook->pc_name, &hook->stop_address);
     return false;
 }
 
@@ -35,24 +35,24 @@ static bool in_thumb_state(const Hook *hook, const Site *previous) {
     if (previous->instruction.branch < BRANCH_CALL)
         return previous->thumb;
     uint32_t status = 0;
-    hook->registers.read(hook->registers.engine, hook->status_name, &status);
+    hook->thread->registers.read(hook->thread->registers.engine, hook->status_name, &status);
     return status & STATUS_THUMB;
 }
 
 // Finds the site that follows the current one, and does what had to wait until that one had run.
 static Site *advance_a32(Hook *hook, uint64_t address) {
-    Site *previous = hook->current, *site = previous->successor;
+    Site *previous = hook->thread->current, *site = previous->successor;
     bool thumb = in_thumb_state(hook, previous);
     if (site->address != address || site->thumb != thumb) {
         if (!(site = find_site(hook, address | thumb)))
             return NULL;
         previous->successor = site;
     }
-    if (previous->flags & SITE_MOVES_SP && !hook->skipped)
-        abi_check_sp(&hook->abi, previous->address);
+    if (previous->flags & SITE_MOVES_SP && !hook->thread->skipped)
+        abi_check_sp(&hook->thread->abi, previous->address);
     if (previous->instruction.branch) {
         Instruction branch = previous->instruction;
-        branch.branch = hook->skipped ? BRANCH_CONDITIONAL : branch.branch;
+        branch.branch = hook->thread->skipped ? BRANCH_CONDITIONAL : branch.branch;
         if (!follow_branch(hook, previous, &branch, site))
             return NULL;
     }
@@ -61,8 +61,8 @@ static Site *advance_a32(Hook *hook, uint64_t address) {
 
 static void skip(Hook *hook, Site *site) {
     static const RegisterUse tests_flags = {.reads = (RegisterMask)1 << REGISTER_SP};
-    if (hook->abi.poisoned & tests_flags.reads)
-        abi_note_poison(&hook->abi, &tests_flags, site->address);
+    if (hook->thread->abi.poisoned & tests_flags.reads)
+        abi_note_poison(&hook->thread->abi, &tests_flags, site->address);
     site->skipped =
         (Operation){site->address, skipped_form(&site->instruction),
                     hook->costs ? &hook->costs[hook->skip_cost] : NULL, .charges = &site->counters.charges};
@@ -71,20 +71,34 @@ static void skip(Hook *hook, Site *site) {
     segment_mark(&hook->segment, MARK_SKIPPED);
 }
 
+// Keeps Unicorn from executing an assisted instruction. AArch64 patches it to a NOP instead, but 32-bit code
+// cannot be patched before it runs, since a word may be Arm code or the halves of two Thumb instructions.
+static OUT_OF_LINE void branch_past(Hook *hook, const Site *site) {
+    uint32_t next = (site->address + site->instruction.size) | site->thumb;
+    if (!hook->stop)
+        hook->thread->registers.write(hook->thread->registers.engine, hook->pc_name, &next);
+}
+
 static OUT_OF_LINE __attribute__((flatten)) void step_a32(Hook *hook, uint64_t address, bool skipped) {
     Site *site = advance_a32(hook, address);
     if (!site)
         return;
-    hook->skipped = skipped || !condition_holds(site->condition, &hook->registers);
-    if (hook->skipped) {
+    hook->thread->skipped = skipped || !condition_holds(site->condition, &hook->thread->registers);
+    if (hook->thread->skipped) {
         skip(hook, site);
+        if (site->flags & SITE_ASSISTED)
+            branch_past(hook, site);
         return;
     }
-    check_registers(&hook->abi, site);
+    check_registers(&hook->thread->abi, site);
     const MemoryOperand *operand = &site->instruction.memory;
     if (operand->transfer &&
-        !check_access(hook, site, effective_address_a32(operand, &hook->registers, address)))
+        !check_access(hook, site, effective_address_a32(operand, &hook->thread->registers, address)))
         return;
+    if (site->flags & SITE_ASSISTED) {
+        run_assist(hook, site);
+        branch_past(hook, site);
+    }
     if (serve(hook, site))
         account(hook, site, &site->operation, operand->transfer != TRANSFER_NONE);
 }
@@ -93,8 +107,8 @@ void hook_instruction_a32(void *engine, uint64_t address, uint32_t size, void *u
     (void)size;
     Hook *hook = user;
     // In an IT block, Unicorn passes in silence over the instructions whose condition fails.
-    while (!hook->stop && hook->current->flags & SITE_IT_GOES_ON) {
-        uint64_t next = hook->current->address + hook->current->instruction.size;
+    while (!hook->stop && hook->thread->current->flags & SITE_IT_GOES_ON) {
+        uint64_t next = hook->thread->current->address + hook->thread->current->instruction.size;
         if (next == address)
             break;
         step_a32(hook, next, true);

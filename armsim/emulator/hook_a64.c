@@ -1,8 +1,28 @@
-// The hook for AArch64. An instruction that has run before, and needs nothing unusual, takes a short path.
+// The hook for AArch64, which Unicorn calls before each instruction.
+//
+// `hook_instruction` finds the instruction's Site, which is usually the one that followed the previous site
+// last time. After a branch, `jump` looks it up and updates the shadow call stack. `step` then takes one of
+// these paths:
+//
+//   step_carefully  does every check. It is taken the first time that a site runs in an epoch, when a pause
+//   is
+//                   due, when the instruction touches a poisoned register, while a trace is written, and
+//                   always for assisted instructions, services, indirect branches, SVE accesses and writes of
+//                   FPCR.
+//   step_plain      only counts an instruction that touches no memory.
+//   step_load       checks a simple load against the region that it used last, or else falls back on
+//   step_access. step_access     checks any other access in full. step_on_host    executes a chain of
+//   consecutive multiply-accumulates with the host's SIMD unit. step_watched    tells the ABI checker of a
+//   write to a preserved register, and then takes one of the four above.
+//
+// On a site's first careful step, `choose_path` stores in it the shortest path that does all that it needs. A
+// short path must leave exactly the state that the careful one would, so a new check belongs in `step_once`,
+// and `choose_path` must keep the instructions that it concerns off the short paths.
 #include "emulator/stepping.h"
+#include "invariant.h"
 #include "isa/address.h"
 
-enum { SITE_ASSISTED = SITE_MATRIX | SITE_SERVICE | SITE_INDIRECT };
+enum { SITE_INTERVENES = SITE_ASSISTED | SITE_SERVICE | SITE_INDIRECT };
 _Static_assert(SEGMENT_ACCESSES >= 2 * MAX_STEPS + MAX_RUNS, "see check_lanes");
 
 // Checks the active lanes of an SVE access. Returns the number of their runs, or -1 to stop.
@@ -10,10 +30,12 @@ static OUT_OF_LINE int check_lanes(Hook *hook, Site *site) {
     const MemoryOperand *operand = &site->instruction.memory;
     if (hook->segment.access_count > MAX_STEPS) // leave room for these, and for one of each later step
         time_segment(hook);
+    INVARIANT(hook->segment.access_count + MAX_RUNS <= SEGMENT_ACCESSES);
     Access *runs = next_access(hook);
-    unsigned count = active_runs(operand, &site->lanes, &hook->registers, runs);
+    unsigned count = active_runs(operand, &site->lanes, &hook->thread->registers, runs);
     unsigned faulting = site->lanes.faulting == FAULTING_ALL ? count : site->lanes.faulting == FAULTING_FIRST;
-    Accessor accessor = {site->address, 0, operand, &hook->registers, &site->region_hint};
+    Accessor accessor = {site->address,       0, operand, &hook->thread->registers, &site->region_hint,
+                         &hook->thread->stack};
     for (unsigned index = 0; index < count; index++) {
         // A lane that cannot fault is checked as a prefetch is: only for its owner.
         Access *run = &runs[index];
@@ -24,22 +46,20 @@ static OUT_OF_LINE int check_lanes(Hook *hook, Site *site) {
         }
         run->transfer = operand->transfer;
     }
-    if (site->lanes.faulting != FAULTING_ALL && site->lanes.pattern == PATTERN_CONTIGUOUS)
-        first_fault_load(&site->instruction, &site->lanes, &hook->registers, hook->read_memory);
     if (count)
         note_stride(&site->counters, runs);
     return (int)count;
 }
 
 // What a few instructions need done just before they run.
-static OUT_OF_LINE bool assist(Hook *hook, const Site *site) {
-    if (site->flags & SITE_MATRIX)
-        matrix_execute(&site->matrix, &hook->registers);
+static OUT_OF_LINE bool intervene(Hook *hook, const Site *site) {
+    if (site->flags & SITE_ASSISTED)
+        run_assist(hook, site);
     if (!serve(hook, site))
         return false;
     if (site->flags & SITE_INDIRECT) {
         // Unicorn would translate the halves of two words as one, which no screening has seen.
-        uint64_t target = register_integer(&hook->registers, site->instruction.reads[0]);
+        uint64_t target = register_integer(&hook->thread->registers, site->instruction.reads[0]);
         if (target % 4)
             halt(hook, STOP_BAD_JUMP, target); // the branch itself still counts
     }
@@ -51,14 +71,14 @@ static bool switch_code(Hook *hook, uint64_t host_from) {
     hook->on_host = !hook->on_host;
     hook->host_from = host_from;
     hook->epoch++;
-    return halt(hook, STOP_SWITCH, hook->current->address);
+    return halt(hook, STOP_SWITCH, hook->thread->current->address);
 }
 
 static bool share_with_host(Hook *hook, Site *site) {
     if (!hook->on_host)
         return hook->instructions < hook->host_from || switch_code(hook, 0);
-    host_simd_bind(&site->host, &hook->registers);
-    return host_simd_execute(&site->host, hook->registers.vector_bytes) ||
+    host_simd_bind(&site->host, &hook->thread->registers);
+    return host_simd_execute(&site->host, hook->thread->registers.vector_bytes) ||
            switch_code(hook, hook->instructions + EXACT_INSTRUCTIONS);
 }
 
@@ -69,8 +89,8 @@ static bool leave_host(Hook *hook) {
 }
 
 static bool check_operand(Hook *hook, Site *site) {
-    return check_access(hook, site,
-                        effective_address(&site->instruction.memory, &hook->registers, site->address));
+    return check_access(
+        hook, site, effective_address(&site->instruction.memory, &hook->thread->registers, site->address));
 }
 
 static OUT_OF_LINE void choose_path(const Hook *hook, Site *site);
@@ -78,13 +98,13 @@ static OUT_OF_LINE void choose_path(const Hook *hook, Site *site);
 static OUT_OF_LINE __attribute__((flatten)) void step_once(Hook *hook, Site *site) {
     if (!arrive(hook, site))
         return;
-    check_registers(&hook->abi, site);
+    check_registers(&hook->thread->abi, site);
     if (site->host.kind ? !share_with_host(hook, site) : site->flags & SITE_FP_STATE && !leave_host(hook))
         return;
     int accesses = 0;
     if (site->instruction.memory.transfer)
         accesses = site->flags & SITE_LANES ? check_lanes(hook, site) : check_operand(hook, site) ? 1 : -1;
-    if (accesses < 0 || (site->flags & SITE_ASSISTED && !assist(hook, site)))
+    if (accesses < 0 || (site->flags & SITE_INTERVENES && !intervene(hook, site)))
         return;
     if (site->admitted != hook->epoch)
         choose_path(hook, site);
@@ -94,16 +114,17 @@ static OUT_OF_LINE __attribute__((flatten)) void step_once(Hook *hook, Site *sit
 }
 
 static Site *find_successor(Hook *hook, uint64_t address) {
-    Site *site = hook->current->successor;
+    Site *site = hook->thread->current->successor;
     if (site->address != address && (site = find_site(hook, address)))
-        hook->current->successor = site;
+        hook->thread->current->successor = site;
     return site;
 }
 
-// In the host's copy of the code, a multiply jumps over those that follow it, so the hook does the whole row.
-static OUT_OF_LINE void finish_row(Hook *hook) {
-    while (hook->on_host && hook->current->host.row_goes_on && !hook->stop) {
-        Site *site = find_successor(hook, hook->current->address + 4);
+// In the host's copy of the code, a multiply jumps over those that follow it, so the hook does the whole
+// chain.
+static OUT_OF_LINE void finish_chain(Hook *hook) {
+    while (hook->on_host && hook->thread->current->host.chain_goes_on && !hook->stop) {
+        Site *site = find_successor(hook, hook->thread->current->address + 4);
         if (site)
             step_once(hook, site);
     }
@@ -111,11 +132,11 @@ static OUT_OF_LINE void finish_row(Hook *hook) {
 
 static OUT_OF_LINE void step_carefully(Hook *hook, Site *site) {
     step_once(hook, site);
-    finish_row(hook);
+    finish_chain(hook);
 }
 
 static bool is_routine(const Hook *hook, const Site *site) {
-    const Abi *abi = &hook->abi;
+    const Abi *abi = &hook->thread->abi;
     return site->admitted == hook->epoch && hook->instructions < hook->next_pause &&
            !((abi->poisoned | abi->poisoned_high) & (site->use.reads | site->use.writes));
 }
@@ -128,7 +149,7 @@ static OUT_OF_LINE __attribute__((flatten)) void step_access(Hook *hook, Site *s
 static __attribute__((flatten)) void step_load(Hook *hook, Site *site) {
     const MemoryOperand *operand = &site->instruction.memory;
     Access *access = next_access(hook);
-    *access = (Access){simple_address(operand, hook->registers.x), operand->size, TRANSFER_LOAD,
+    *access = (Access){simple_address(operand, hook->thread->registers.x), operand->size, TRANSFER_LOAD,
                        .level = operand->level};
     if (!bounds_pass_load(&hook->bounds, site->region_hint, access)) {
         step_access(hook, site);
@@ -143,8 +164,8 @@ static __attribute__((flatten)) void step_plain(Hook *hook, Site *site) {
 }
 
 static OUT_OF_LINE __attribute__((flatten)) void note_writes(Hook *hook, const Site *site) {
-    if (hook->abi.depth)
-        abi_note_writes(&hook->abi, &site->instruction, site->address);
+    if (hook->thread->abi.depth)
+        abi_note_writes(&hook->thread->abi, &site->instruction, site->address);
 }
 
 static void step_watched(Hook *hook, Site *site) {
@@ -152,18 +173,18 @@ static void step_watched(Hook *hook, Site *site) {
     site->step_unwatched(hook, site);
 }
 
-// This is `count_step` for as much of the row as is routine, with the totals kept in the host's registers.
+// This is `count_step` for as much of the chain as is routine, with the totals kept in the host's registers.
 static WITH_FMA __attribute__((flatten)) void step_on_host(Hook *hook, Site *site) {
-    RegisterMask poisoned = hook->abi.poisoned | hook->abi.poisoned_high;
+    RegisterMask poisoned = hook->thread->abi.poisoned | hook->thread->abi.poisoned_high;
     uint64_t epoch = hook->epoch, counting = hook->counting;
     uint64_t room = hook->next_pause - hook->instructions, done = 0;
-    unsigned vector_bytes = hook->registers.vector_bytes;
+    unsigned vector_bytes = hook->thread->registers.vector_bytes;
     SegmentEntry *entries = &hook->segment.entries[hook->segment.count];
     for (Site *next = site; host_simd_execute(&next->host, vector_bytes);) {
         site = next, next = site->successor;
         site->counters.executed += counting;
         entries[done++] = (SegmentEntry){.operation = &site->operation};
-        if (!site->host.row_goes_on || next->address != site->address + 4 || next->admitted != epoch ||
+        if (!site->host.chain_goes_on || next->address != site->address + 4 || next->admitted != epoch ||
             done == room || poisoned & (next->use.reads | next->use.writes))
             break;
         if (next->step == step_watched)
@@ -171,19 +192,20 @@ static WITH_FMA __attribute__((flatten)) void step_on_host(Hook *hook, Site *sit
         else if (next->step != step_on_host)
             break;
     }
-    hook->current = site;
+    hook->thread->current = site;
     hook->instructions += done;
     hook->segment.count += done;
+    INVARIANT(hook->segment.count <= MAX_STEPS);
     if (!done)
         step_carefully(hook, site);
-    else if (site->host.row_goes_on)
-        finish_row(hook);
+    else if (site->host.chain_goes_on)
+        finish_chain(hook);
 }
 
 static bool is_simple_load(const Hook *hook, const MemoryOperand *operand) {
-    return hook->registers.x && !hook->bounds.strict_alignment && operand->transfer == TRANSFER_LOAD &&
-           operand->base < REGISTER_SP && !operand->extend && operand->alignment <= 1 &&
-           !operand->non_temporal;
+    return hook->thread->registers.x && !hook->bounds.strict_alignment &&
+           operand->transfer == TRANSFER_LOAD && operand->base < REGISTER_SP && !operand->extend &&
+           operand->alignment <= 1 && !operand->non_temporal;
 }
 
 static void choose_path(const Hook *hook, Site *site) {
@@ -194,16 +216,16 @@ static void choose_path(const Hook *hook, Site *site) {
         site->step = is_simple_load(hook, operand) ? step_load : step_access;
     else
         site->step = step_plain;
-    if (hook->trace || site->flags & (SITE_ASSISTED | SITE_LANES | SITE_FP_STATE))
+    if (hook->trace || site->flags & (SITE_INTERVENES | SITE_LANES | SITE_FP_STATE))
         site->step = step_carefully;
     site->step_unwatched = site->step;
     if (site->step != step_carefully && site->flags & SITE_MAY_DAMAGE &&
-        abi_watches(&hook->abi, &site->instruction))
+        abi_watches(&hook->thread->abi, &site->instruction))
         site->step = step_watched;
 }
 
 static void step(Hook *hook, Site *site) {
-    hook->current = site;
+    hook->thread->current = site;
     if (is_routine(hook, site))
         site->step(hook, site);
     else
@@ -211,7 +233,7 @@ static void step(Hook *hook, Site *site) {
 }
 
 static OUT_OF_LINE __attribute__((flatten)) void jump(Hook *hook, uint64_t address) {
-    Site *previous = hook->current, *site = find_successor(hook, address);
+    Site *previous = hook->thread->current, *site = find_successor(hook, address);
     if (site &&
         (!previous->instruction.branch || follow_branch(hook, previous, &previous->instruction, site)))
         step(hook, site);
@@ -220,7 +242,7 @@ static OUT_OF_LINE __attribute__((flatten)) void jump(Hook *hook, uint64_t addre
 __attribute__((flatten)) void hook_instruction(void *engine, uint64_t address, uint32_t size, void *user) {
     (void)engine, (void)size;
     Hook *hook = user;
-    Site *previous = hook->current, *site = previous->successor;
+    Site *previous = hook->thread->current, *site = previous->successor;
     if (site->address != address || previous->instruction.branch)
         jump(hook, address);
     else

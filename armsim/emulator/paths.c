@@ -1,6 +1,8 @@
 #include "emulator/paths.h"
 
-void paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t entry) {
+#include "invariant.h"
+
+uint32_t paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t entry) {
     Path *paths = profiler->paths;
     uint32_t index = paths[parent].first_child;
     while (index && paths[index].entry != entry)
@@ -10,17 +12,18 @@ void paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t ent
         paths[index] = (Path){entry, call, parent, .next_sibling = paths[parent].first_child};
         paths[parent].first_child = index;
     }
-    // With no room left, the callee's costs stay with its caller.
-    profiler->current = index ? index : parent;
     paths[index].calls += index > 0;
+    // With no room left, the callee's costs stay with its caller.
+    return index ? index : parent;
 }
 
-OUT_OF_LINE void paths_time(Profiler *profiler, const Segment *segment) {
+OUT_OF_LINE void paths_time(Profiler *profiler, uint32_t path_index, const Segment *segment) {
+    INVARIANT(path_index < profiler->count);
     Pipeline *pipeline = profiler->pipeline;
     const Level *l1 = &pipeline->memory->levels[LEVEL_L1D];
     uint64_t start = pipeline_now(pipeline), stalls = pipeline->memory_stalls, misses = l1->counts.misses;
     pipeline_time(pipeline, segment);
-    Path *path = &profiler->paths[profiler->current];
+    Path *path = &profiler->paths[path_index];
     for (unsigned index = 0; index < segment->count; index++)
         path->vector_instructions += segment->entries[index].operation->is_vector;
     path->instructions += segment->count;

@@ -20,12 +20,13 @@ typedef struct {
     uint32_t region_frame; // the depth of the call that is being timed; 0 if none is
     uint64_t region_start, region_calls, first_cycles, least_later_cycles;
 
-    uint32_t current, count;
+    uint32_t count;
     Path *paths; // MAX_PATHS of them; the first is the root
 } Profiler;
 
-void paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t entry);
-// Times a segment, and charges it to the current path.
-void paths_time(Profiler *profiler, const Segment *segment);
+// Counts a call to `entry` made on the path `parent`, and returns the callee's path.
+uint32_t paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t entry);
+// Times a segment, and charges it to a path.
+void paths_time(Profiler *profiler, uint32_t path_index, const Segment *segment);
 void paths_start_region(Profiler *profiler, uint32_t frame, uint64_t return_address);
 void paths_end_region(Profiler *profiler);

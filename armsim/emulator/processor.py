@@ -27,12 +27,13 @@ class Processor:
     def __init__(self, image: Image) -> None:
         self.image, self.backend = image, BACKENDS[image.architecture](image)
         self._hook = hook = ffi.new("Hook *")
+        self._thread = hook.thread = ffi.new("Thread *")
         # A weak handle, so that the guest's memory is freed with the last reference to the emulator.
         self._handle = hook.python = ffi.new_handle(weakref.ref(self))
         hook.counting = 1
         hook.ask = lib.ask_python
-        hook.abi.registers = ffi.addressof(hook.registers)
-        hook.abi.log = hook.bounds.log = ffi.addressof(hook.log)
+        hook.thread.abi.registers = ffi.addressof(hook.thread.registers)
+        hook.thread.abi.log = hook.bounds.log = ffi.addressof(hook.log)
         hook.bounds.sp_mask = self.backend.standard.base_alignment - 1
         self._engine = Engine(hook, self.backend)
         self._features = frozenset[str]()
@@ -63,8 +64,8 @@ class Processor:
         """Why the run ended early, if it did. Raises where the reason is no fault of the kernel."""
         hook, interruption = self._hook, self._interruption
         self._interruption = None
-        pc = hook.current.address
-        caller = hook.runtime_caller if hook.current.flags & lib.SITE_RUNTIME else 0
+        pc = hook.thread.current.address
+        caller = hook.thread.runtime_caller if hook.thread.current.flags & lib.SITE_RUNTIME else 0
         if isinstance(interruption, Trap):
             return Stop("trap", caller or pc, str(interruption))
         if interruption and not isinstance(interruption, Fault):

@@ -3,8 +3,8 @@
 
 #include "aapcs_checker/abi.h"
 #include "cycle_model/pipeline.h"
-#include "emulator/host_simd.h"
-#include "emulator/matrix.h"
+#include "emulator/assists/assist.h"
+#include "emulator/assists/host_simd.h"
 
 enum {
     SITE_EXIT = 1,          // the address that a call returns to
@@ -17,7 +17,7 @@ enum {
     SITE_CALLBACK = 128,    // an entry that was passed as an argument
     SITE_MAY_DAMAGE = 256,  // it writes a register that the ABI checker may be watching
     SITE_FP_STATE = 512,    // it sets FPCR or FPSR
-    SITE_MATRIX = 1024,     // matrix.c does its work
+    SITE_ASSISTED = 1024,   // a handler in assists/ executes it
     SITE_LANES = 2048,      // an SVE load, store or prefetch
     SITE_INDIRECT = 4096,   // a branch to the address in its first register
     SITE_IT_GOES_ON = 8192, // the next instruction is in an IT block
@@ -58,10 +58,10 @@ typedef struct Site {
     uint64_t features;
     uint8_t thumb;     // bit 0 of its key in the table
     uint8_t condition; // that the hook must test, in Arm state
-    MatrixOperation matrix;
     Lanes lanes;
     RegisterMask results; // of a call to this entry
     struct Site *same_bucket, *next_touched;
+    AssistOperation assist;
 } Site;
 
 typedef struct {

@@ -5,7 +5,7 @@
 
 enum { PAGE_FETCH = 18 }; // Unicorn's UC_MEM_FETCH
 
-bool halt(Hook *hook, Stop reason, uint64_t address);
+bool halt(Hook *hook, StopReason reason, uint64_t address);
 Site *find_site(Hook *hook, uint64_t address);
 bool follow_branch(Hook *hook, Site *from, const Instruction *branch, const Site *to);
 bool arrive(Hook *hook, Site *site);
@@ -13,6 +13,7 @@ void check_registers(Abi *abi, const Site *site);
 Access *next_access(Hook *hook); // where the current instruction's go
 bool check_access(Hook *hook, Site *site, uint64_t address);
 void note_stride(Counters *counters, const Access *access);
+void run_assist(Hook *hook, const Site *site);
 bool serve(Hook *hook, const Site *site);
 // Counts an instruction, and gives it to the trace and the models.
 void account(Hook *hook, Site *site, const Operation *operation, unsigned access_count);

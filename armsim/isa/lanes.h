@@ -3,7 +3,9 @@
 
 #include "isa/register_file.h"
 
-enum { MAX_RUNS = 129 }; // every other byte of the longest vector, and a first-fault load's first lane
+enum {
+    MAX_RUNS = MAX_VECTOR_BYTES / 2 + 1
+}; // every other byte of the longest vector, and a first-fault load's first lane
 
 bool lane_is_active(const Lanes *lanes, const RegisterFile *file, unsigned lane);
 // The address of lane 0; of a gather or scatter, what each lane's index is added to.

@@ -3,7 +3,7 @@
 
 #include "isa/instruction.h"
 
-enum { MAX_VECTOR_BYTES = 256, PREDICATE_STRIDE = 32 };
+enum { QUADWORD_BYTES = 16, MAX_VECTOR_BYTES = 256, PREDICATE_STRIDE = MAX_VECTOR_BYTES / 8 };
 
 typedef struct {
     uint64_t low, high;

@@ -69,25 +69,26 @@ static bool check_alignment(Bounds *bounds, const Accessor *accessor, const Acce
 
 static OUT_OF_LINE void check_stack(Bounds *bounds, const Accessor *accessor, const Access *access,
                                     Region *stack) {
+    StackBounds *limits = accessor->stack;
     const MemoryOperand *operand = accessor->operand;
     uint64_t sp = register_integer(accessor->registers, REGISTER_SP), address = access->address;
     if (operand->writeback && operand->base == REGISTER_SP && operand->offset < 0)
         sp = address; // a push moves sp as it stores
-    if (address + bounds->red_zone < sp)
+    if (address + limits->red_zone < sp)
         log_access(bounds, accessor, access, (Event){.kind = EVENT_BELOW_STACK, .value = sp - address});
-    if (writes_memory(access) && address + access->size > bounds->caller_frame)
+    if (writes_memory(access) && address + access->size > limits->caller_frame)
         log_access(bounds, accessor, access,
                    (Event){.kind = EVENT_CALLER_STACK, .subject = stack->id, .value = address});
-    if (!writes_memory(access) && address >= bounds->entry_sp)
+    if (!writes_memory(access) && address >= limits->entry_sp)
         log_access(bounds, accessor, access,
-                   (Event){.kind = EVENT_ARGUMENT_READ, .value = address - bounds->entry_sp});
-    bounds->lowest_stack = address < bounds->lowest_stack ? address : bounds->lowest_stack;
-    if (address < bounds->stack_poisoned) {
-        uint64_t from = (address & -(uint64_t)256) - stack->start, to = bounds->stack_poisoned - stack->start;
+                   (Event){.kind = EVENT_ARGUMENT_READ, .value = address - limits->entry_sp});
+    limits->lowest_stack = address < limits->lowest_stack ? address : limits->lowest_stack;
+    if (address < limits->stack_poisoned) {
+        uint64_t from = (address & -(uint64_t)256) - stack->start, to = limits->stack_poisoned - stack->start;
         for (uint64_t offset = from; offset + 8 <= to; offset += 8)
-            memcpy(bounds->stack_bytes + offset, &bounds->stack_poison, 8);
+            memcpy(limits->stack_bytes + offset, &limits->stack_poison, 8);
         memset(stack->states + from, BYTE_UNWRITTEN, to - from);
-        bounds->stack_poisoned = stack->start + from;
+        limits->stack_poisoned = stack->start + from;
     }
 }
 

@@ -25,22 +25,29 @@ typedef struct {
     bool strict_alignment;
     bool atomics_within_16; // FEAT_LSE2: an ordered access need only stay inside 16 aligned bytes
     uint8_t sp_mask;        // the bits of sp that must be clear when it is the base of an access
-    uint32_t red_zone;
-    uint64_t caller_frame;   // the stack from here up is not the function's to write
-    uint64_t entry_sp;       // the stack arguments start here
-    uint64_t stack_poisoned; // the stack under here gets its poison when it is first touched
-    uint64_t lowest_stack;
-    uint8_t *stack_bytes;
-    uint64_t stack_poison;
     EventLog *log;
 } Bounds;
 
-// The instruction that makes an access.
+// The limits of one thread's stack. The stack is poisoned lazily, as the guest first reaches each part of it.
+typedef struct {
+    uint32_t red_zone;       // the bytes under sp that the platform lets a function use
+    uint64_t caller_frame;   // the stack from here up is not the function's to write
+    uint64_t entry_sp;       // the stack arguments start here
+    uint64_t stack_poisoned; // the stack from here up has been poisoned
+    uint64_t lowest_stack;   // the lowest address accessed, which gives the peak use
+    uint8_t *stack_bytes;    // the host's view of the stack
+    uint64_t stack_poison;   // the pattern that fills it
+} StackBounds;
+
+// The instruction that makes an access, and the thread that runs it. In armsim's own guest routines, `caller`
+// is the user's call that led there; elsewhere it is 0. `region_hint` remembers the instruction's last
+// region.
 typedef struct {
     uint64_t pc, caller;
     const MemoryOperand *operand;
     const RegisterFile *registers;
     uint32_t *region_hint;
+    StackBounds *stack;
 } Accessor;
 
 // Logs what is wrong with an access and sets its owner. False means that the run cannot go on.

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from armsim.emulator.assists.host_simd import NOP
 from armsim.emulator.backend import Backend
 from armsim.emulator.code import GuestCode
 from armsim.emulator.engine import Engine
-from armsim.emulator.host_simd import NOP
 from armsim.errors import ArmsimError
 from armsim.linux.interface import Area
 from armsim.loader.formats import open_object

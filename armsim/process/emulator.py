@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from armsim.aapcs_checker.rules import configure_for_program
 from armsim.calling.platforms import Platform
 from armsim.cycle_model.model import CycleModel
-from armsim.emulator.backend import FEATURE_BITS
+from armsim.emulator.backend import EXECUTED_FEATURES, FEATURE_BITS
 from armsim.emulator.engine import RETURN_ADDRESS
 from armsim.emulator.processor import Processor
 from armsim.findings.stop import Stop
@@ -69,9 +69,9 @@ class ProgramEmulator(Processor):
         offered = frozenset(
             name
             for name in self._features
-            if hook.features & FEATURE_BITS.get(name, 0) or name.startswith("armv")
-        ) - {"pauth"}  # which runs as it does with its keys disabled
-        self.process = Process(job.launch, job.machine, offered, hook.registers.vector_bytes, self)
+            if (name in EXECUTED_FEATURES and hook.features & FEATURE_BITS[name]) or name.startswith("armv")
+        )
+        self.process = Process(job.launch, job.machine, offered, hook.thread.registers.vector_bytes, self)
         self.status: int | None = None
 
     def run(self) -> Stop | None:
@@ -98,11 +98,11 @@ class ProgramEmulator(Processor):
 
     @property
     def stack_bytes(self) -> int:
-        return int(self.process.sp - min(self.process.sp, self._hook.bounds.lowest_stack))
+        return int(self.process.sp - min(self.process.sp, self._hook.thread.stack.lowest_stack))
 
     @property
     def checked_calls(self) -> int:
-        return int(self._hook.abi.entries)
+        return int(self._hook.thread.abi.entries)
 
     @property
     def dropped_events(self) -> int:
@@ -159,13 +159,13 @@ class ProgramEmulator(Processor):
         hook, job = self._hook, self._job
         core = job.machine.core
         self._set_core(
-            frozenset(job.machine.features), 2**64 - 1, (hook.registers.p and core.vector_length) or 0
+            frozenset(job.machine.features), 2**64 - 1, (hook.thread.registers.p and core.vector_length) or 0
         )
         hook.profiler, hook.costs = self.profiler, self.model.costs
         hook.counting = job.is_region is None
         hook.pipeline = self.model.native if hook.counting else ffi.NULL
-        hook.bounds.red_zone, hook.bounds.entry_sp = 2**32 - 1, 2**64 - 1
-        configure_for_program(hook.abi, job.platform.reserves_x18)
+        hook.thread.stack.red_zone, hook.thread.stack.entry_sp = 2**32 - 1, 2**64 - 1
+        configure_for_program(hook.thread.abi, job.platform.reserves_x18)
 
     def _flags_of(self, symbol: FunctionSymbol) -> int:
         flags = 0
@@ -188,7 +188,7 @@ class ProgramEmulator(Processor):
         if address in self._requests:
             self._allocated(*self._requests.pop(address))
             if not self.code.is_served(address):
-                self._hook.current.flags &= ~lib.SITE_SERVICE
+                self._hook.thread.current.flags &= ~lib.SITE_SERVICE
         if instruction.mnemonic == "svc":
             self._engine.write_register(
                 0, self.process.system_call(read(8), [read(n) for n in range(6)]) % 2**64
@@ -217,14 +217,16 @@ class ProgramEmulator(Processor):
 
     def _callers(self) -> list[int]:
         """The calls on the stack that are the program's own, innermost first."""
-        calls = [self._hook.frames[depth].call for depth in range(self._hook.depth - 1, 0, -1)]
+        calls = [self._hook.thread.frames[depth].call for depth in range(self._hook.thread.depth - 1, 0, -1)]
 
         def is_own(call: int) -> bool:
             in_system_library = self.image.file_name(call).startswith(_SYSTEM_LIBRARIES)
             return not in_system_library and not self.name_at(call).startswith(_WRAPPERS)
 
         lined = [call for call in calls if is_own(call) and self.image.locate(call).file]
-        return lined or [call for call in calls if is_own(call)] or calls or [self._hook.current.address]
+        return (
+            lined or [call for call in calls if is_own(call)] or calls or [self._hook.thread.current.address]
+        )
 
     def _call_site(self) -> str:
         call = self._callers()[0]

@@ -58,13 +58,14 @@ def test_an_error_in_progress_reaches_the_caller(asm):
 
 
 def test_registers_are_found_in_the_cpu_struct():
-    hook = ffi.new("Hook *")
+    thread = ffi.new("Thread *")
+    hook = ffi.new("Hook *", {"thread": thread})
     guest = engine.Engine(hook, a64.A64(Image([], {}, 0, [], [], set())))
-    assert hook.registers.x != ffi.NULL
+    assert hook.thread.registers.x != ffi.NULL
     values = {0: 1, 30: 2**64 - 1, SP: 4096, V0: 2**127 + 3, V0 + 31: 2**64 + 5}
     for register, value in values.items():
         guest.write_register(register, value)
-    hook.registers.x = hook.registers.v = ffi.NULL
+    hook.thread.registers.x = hook.thread.registers.v = ffi.NULL
     assert {register: guest.read_register(register) for register in values} == values
 
 

@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from armsim.emulator.unsafe_encodings import aborts_translator
+from armsim.emulator.assists.unsafe_encodings import aborts_translator
 from armsim.isa.decoder import decode
 from armsim.isa.features import EMULATED
 

@@ -11,7 +11,7 @@ typedef struct {
     uint8_t kind, d, n, m, addend, bytes;
     int8_t lane; // of v[m]
     bool subtracts;
-    bool row_goes_on; // the next instruction is such an operation too, and in the same page
+    bool chain_goes_on; // the next instruction is such an operation too, and in the same page
     void *d_at, *n_at, *m_at, *addend_at; // these and `kept` are set by `host_simd_bind`
     uint8_t kept[16];
 } HostOperation;

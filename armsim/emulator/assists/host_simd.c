@@ -1,4 +1,4 @@
-#include "emulator/host_simd.h"
+#include "emulator/assists/host_simd.h"
 
 #include "inlining.h"
 

@@ -12,6 +12,11 @@ typedef struct {
     bool flushes, default_nan;
 } FloatMode;
 
+// A bfloat16 value is the upper half of a float.
+enum { BFLOAT_SHIFT = 16 };
+
+FloatMode float_mode(uint64_t fpcr);
+
 // Values are the bits of a float. `a` and `b` must be widened bfloat16 values, whose product is exact.
 uint32_t soft_multiply_add(uint32_t addend, uint32_t a, uint32_t b, FloatMode mode);
 // sum + (a0 b0 + a1 b1) for pairs of bfloat16, as bfdot does it: it ignores FPCR, and rounds each step to

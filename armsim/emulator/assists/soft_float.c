@@ -1,10 +1,17 @@
 // Doubles hold every intermediate value, either exactly or with a sticky last bit, and are then rounded once.
-#include "emulator/soft_float.h"
+#include "emulator/assists/soft_float.h"
 
 #include <math.h>
 #include <string.h>
 
 static const uint32_t SIGN = 0x80000000, INFINITE = 0x7f800000, QUIET = 0x00400000, DEFAULT_NAN = 0x7fc00000;
+
+enum { FPCR_ROUNDING_SHIFT = 22, FPCR_FLUSH_SHIFT = 24, FPCR_DEFAULT_NAN_SHIFT = 25 };
+
+FloatMode float_mode(uint64_t fpcr) {
+    return (FloatMode){fpcr >> FPCR_ROUNDING_SHIFT & 3, fpcr >> FPCR_FLUSH_SHIFT & 1,
+                       fpcr >> FPCR_DEFAULT_NAN_SHIFT & 1};
+}
 
 static bool is_nan(uint32_t value) {
     return (value & ~SIGN) > INFINITE;
@@ -73,7 +80,7 @@ uint32_t soft_multiply_add(uint32_t addend, uint32_t a, uint32_t b, FloatMode mo
 
 uint32_t soft_dot(uint32_t sum, uint32_t a, uint32_t b) {
     const FloatMode mode = {ROUND_TO_ODD, true, true};
-    uint32_t low = rounded(widened(a << 16, mode) * widened(b << 16, mode), 0, mode);
+    uint32_t low = rounded(widened(a << BFLOAT_SHIFT, mode) * widened(b << BFLOAT_SHIFT, mode), 0, mode);
     uint32_t high = rounded(widened(a & 0xffff0000, mode) * widened(b & 0xffff0000, mode), 0, mode);
     uint32_t pair = rounded(sticky_sum(widened(low, mode), widened(high, mode), mode), 0, mode);
     return rounded(sticky_sum(widened(sum, mode), widened(pair, mode), mode), 0, mode);
@@ -81,6 +88,6 @@ uint32_t soft_dot(uint32_t sum, uint32_t a, uint32_t b) {
 
 uint16_t soft_to_bfloat(uint32_t value, FloatMode mode) {
     if (is_nan(value))
-        return (mode.default_nan ? DEFAULT_NAN : value | QUIET) >> 16;
-    return rounded(widened(value, mode), 16, mode) >> 16;
+        return (mode.default_nan ? DEFAULT_NAN : value | QUIET) >> BFLOAT_SHIFT;
+    return rounded(widened(value, mode), BFLOAT_SHIFT, mode) >> BFLOAT_SHIFT;
 }

@@ -1,0 +1,114 @@
+#include "emulator/assists/assist.h"
+
+#include <string.h>
+
+#include "inlining.h"
+#include "invariant.h"
+
+enum { D_REGISTER_BYTES = 8 };
+
+Vector as_lanes(Vector vector, unsigned element) {
+    vector.element = element;
+    return vector;
+}
+
+unsigned lane_count(Vector vector) {
+    return vector.size / vector.element;
+}
+
+// Each case copies a constant size, which compiles to one load.
+uint64_t lane_unsigned(Vector vector, unsigned lane) {
+    INVARIANT(lane < lane_count(vector) && vector.element <= sizeof(uint64_t));
+    const uint8_t *bytes = vector.bytes + lane * vector.element;
+    uint16_t half;
+    uint32_t word;
+    uint64_t doubleword;
+    switch (vector.element) {
+    case 1:
+        return *bytes;
+    case 2:
+        return memcpy(&half, bytes, 2), half;
+    case 4:
+        return memcpy(&word, bytes, 4), word;
+    default:
+        return memcpy(&doubleword, bytes, 8), doubleword;
+    }
+}
+
+int64_t lane_signed(Vector vector, unsigned lane) {
+    unsigned spare_bits = 64 - 8 * vector.element;
+    return (int64_t)(lane_unsigned(vector, lane) << spare_bits) >> spare_bits;
+}
+
+void lane_set(Vector vector, unsigned lane, uint64_t value) {
+    INVARIANT(lane < lane_count(vector) && vector.element <= sizeof value);
+    memcpy(vector.bytes + lane * vector.element, &value, vector.element);
+}
+
+unsigned paired_lane(Vector vector, unsigned lane) {
+    return vector.index == NOT_INDEXED ? lane
+                                       : lane - lane % (QUADWORD_BYTES / vector.element) + vector.index;
+}
+
+// A predicate has a bit for each byte of a vector, and a lane is governed by the bit of its first byte.
+bool lane_enabled(Vector predicate, Vector vector, unsigned lane) {
+    unsigned bit = lane * vector.element;
+    return predicate.bytes[bit / 8] >> bit % 8 & 1;
+}
+
+// Fetches the value of an operand that cannot be read in place.
+static OUT_OF_LINE uint8_t *copy_operand(const AssistOperand *operand, const RegisterFile *file,
+                                         RegisterValue *copy) {
+    *copy = operand->kind == OPERAND_IMMEDIATE ? (RegisterValue){operand->immediate, 0}
+                                               : register_read(file, operand->id);
+    if (operand->kind == OPERAND_VECTOR_A32 && operand->size == QUADWORD_BYTES)
+        copy->high = register_read(file, operand->id + 1).low;
+    return (uint8_t *)copy + operand->offset;
+}
+
+static Vector read_operand(const AssistOperand *operand, const RegisterFile *file, RegisterValue *copy) {
+    bool in_place = operand->kind == OPERAND_VECTOR ? file->v != NULL : operand->kind == OPERAND_PREDICATE;
+    return (Vector){in_place ? register_bytes(file, operand->id) : copy_operand(operand, file, copy),
+                    operand->size == SCALABLE_SIZE ? register_size(file, operand->id) : operand->size,
+                    operand->element, operand->index};
+}
+
+// AArch64 zeroes the rest of a register that is partly written. AArch32 keeps the other half of a d register.
+static void write_result(const AssistOperand *operand, const RegisterFile *file, Vector result) {
+    RegisterValue value = {0, 0};
+    if (operand->size == SCALABLE_SIZE) {
+        memcpy(register_bytes(file, operand->id), result.bytes, result.size);
+        return;
+    }
+    if (operand->kind == OPERAND_VECTOR_A32 && result.size < D_REGISTER_BYTES)
+        value = register_read(file, operand->id);
+    if (result.size == QUADWORD_BYTES) // the usual size, which is copied without a call
+        memcpy(&value, result.bytes, QUADWORD_BYTES);
+    else
+        memcpy((uint8_t *)&value + operand->offset, result.bytes, result.size);
+    register_write(file, operand->id, value);
+    if (operand->kind == OPERAND_VECTOR_A32 && result.size == QUADWORD_BYTES)
+        register_write(file, operand->id + 1, (RegisterValue){value.high, 0});
+    if (operand->kind == OPERAND_VECTOR && file->vector_bytes > QUADWORD_BYTES)
+        memset(register_bytes(file, operand->id) + QUADWORD_BYTES, 0, file->vector_bytes - QUADWORD_BYTES);
+}
+
+OUT_OF_LINE __attribute__((flatten)) void execute_assist(const AssistOperation *operation,
+                                                         const Instruction *instruction, const Lanes *lanes,
+                                                         const RegisterFile *registers,
+                                                         MemoryCall read_memory) {
+    INVARIANT(operation->handler && operation->operand_count <= MAX_ASSIST_OPERANDS);
+    RegisterValue copies[MAX_ASSIST_OPERANDS];
+    uint8_t result[MAX_VECTOR_BYTES];
+    AssistCall call;
+    call.operands[0] = (Vector){0};
+    for (unsigned index = 0; index < operation->operand_count; index++)
+        call.operands[index] = read_operand(&operation->operands[index], registers, &copies[index]);
+    call.result = (Vector){result, call.operands[0].size, call.operands[0].element, NOT_INDEXED};
+    call.options = operation->options, call.encoding = operation->encoding;
+    call.registers = registers, call.instruction = instruction, call.lanes = lanes;
+    call.read_memory = read_memory;
+    operation->handler(&call);
+    if (operation->writes_result)
+        write_result(&operation->operands[0], registers, call.result);
+}

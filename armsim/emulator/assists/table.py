@@ -1,0 +1,64 @@
+"""The table of the instructions that armsim executes itself. `Assist` explains the columns."""
+
+from armsim.emulator.assists.rows import Assist, AssistTable, HostSimd
+from armsim.native import lib
+
+N_SIGNED, M_SIGNED, TOP = lib.N_SIGNED, lib.M_SIGNED, lib.TOP
+SIGNED = N_SIGNED | M_SIGNED
+_FMA, _SDOT, _UDOT = map(HostSimd, (lib.HOST_FMA_SINGLE, lib.HOST_DOT_SIGNED, lib.HOST_DOT_UNSIGNED))
+
+# The extensions of which every instruction has a row. A whole program is told of no other assisted extension,
+# so that it does not choose a kernel that would stop halfway.
+COMPLETE_FEATURES = frozenset({"i8mm", "bf16"})
+
+# fmt: off
+A64_ASSISTS = AssistTable(
+    # Unicorn lacks i8mm.
+    Assist("smmla",     "01001110 100..... 101001.. ........", "i8mm",     "byte_matrix", SIGNED),
+    Assist("ummla",     "01101110 100..... 101001.. ........", "i8mm",     "byte_matrix"),
+    Assist("usmmla",    "01001110 100..... 101011.. ........", "i8mm",     "byte_matrix", M_SIGNED),
+    Assist("usdot",     "0.001110 100..... 100111.. ........", "i8mm",     "byte_dot", M_SIGNED),
+    Assist("usdot[]",   "0.001111 10...... 1111.0.. ........", "i8mm",     "byte_dot", M_SIGNED),
+    Assist("sudot[]",   "0.001111 00...... 1111.0.. ........", "i8mm",     "byte_dot", N_SIGNED),
+    Assist("smmla",     "01000101 000..... 100110.. ........", "sve i8mm", "byte_matrix", SIGNED),
+    Assist("ummla",     "01000101 110..... 100110.. ........", "sve i8mm", "byte_matrix"),
+    Assist("usmmla",    "01000101 100..... 100110.. ........", "sve i8mm", "byte_matrix", M_SIGNED),
+    Assist("usdot",     "01000100 100..... 011110.. ........", "sve i8mm", "byte_dot", M_SIGNED),
+    Assist("usdot[]",   "01000100 101..... 000110.. ........", "sve i8mm", "byte_dot", M_SIGNED),
+    Assist("sudot[]",   "01000100 101..... 000111.. ........", "sve i8mm", "byte_dot", N_SIGNED),
+    # Unicorn lacks bf16.
+    Assist("bfmmla",    "01101110 010..... 111011.. ........", "bf16",     "bfloat_matrix"),
+    Assist("bfdot",     "0.101110 010..... 111111.. ........", "bf16",     "bfloat_dot"),
+    Assist("bfdot[]",   "0.001111 01...... 1111.0.. ........", "bf16",     "bfloat_dot"),
+    Assist("bfmlalb",   "00101110 110..... 111111.. ........", "bf16",     "bfloat_multiply_add"),
+    Assist("bfmlalt",   "01101110 110..... 111111.. ........", "bf16",     "bfloat_multiply_add", TOP),
+    Assist("bfmlalb[]", "00001111 11...... 1111.0.. ........", "bf16",     "bfloat_multiply_add"),
+    Assist("bfmlalt[]", "01001111 11...... 1111.0.. ........", "bf16",     "bfloat_multiply_add", TOP),
+    Assist("bfcvt",     "00011110 01100011 010000.. ........", "bf16",     "bfloat_narrow"),
+    Assist("bfcvtn",    "00001110 10100001 011010.. ........", "bf16",     "bfloat_narrow"),
+    Assist("bfcvtn2",   "01001110 10100001 011010.. ........", "bf16",     "bfloat_narrow", TOP),
+    Assist("bfmmla",    "01100100 011..... 111001.. ........", "sve bf16", "bfloat_matrix"),
+    Assist("bfdot",     "01100100 011..... 100000.. ........", "sve bf16", "bfloat_dot"),
+    Assist("bfdot[]",   "01100100 011..... 010000.. ........", "sve bf16", "bfloat_dot"),
+    Assist("bfmlalb",   "01100100 111..... 100000.. ........", "sve bf16", "bfloat_multiply_add"),
+    Assist("bfmlalt",   "01100100 111..... 100001.. ........", "sve bf16", "bfloat_multiply_add", TOP),
+    Assist("bfmlalb[]", "01100100 111..... 0100.0.. ........", "sve bf16", "bfloat_multiply_add"),
+    Assist("bfmlalt[]", "01100100 111..... 0100.1.. ........", "sve bf16", "bfloat_multiply_add", TOP),
+    Assist("bfcvt",     "01100101 10001010 101..... ........", "sve bf16", "bfloat_convert_lanes"),
+    Assist("bfcvtnt",   "01100100 10001010 101..... ........", "sve bf16", "bfloat_convert_lanes", TOP),
+    # Unicorn can load wrong values in these.
+    Assist("ldff1",     "1010010. ........ 011..... ........", "sve",      "first_fault_load"),
+    Assist("ldnf1",     "1010010. ...1.... 101..... ........", "sve",      "first_fault_load"),
+    # Unicorn is slow at these. host_simd.py says what the letters mean.
+    Assist("fmla/s",    "0Q001110 Sz1mmmmm 110011nn nnnddddd", "",         _FMA),
+    Assist("fmla/s[]",  "0Q001111 1zLmmmmm 0S01H0nn nnnddddd", "",         _FMA),
+    Assist("fmadd/sub", "00011111 0z0mmmmm Saaaaann nnnddddd", "",         _FMA),
+    Assist("sdot",      "0Q001110 100mmmmm 100101nn nnnddddd", "dotprod",  _SDOT),
+    Assist("udot",      "0Q101110 100mmmmm 100101nn nnnddddd", "dotprod",  _UDOT),
+    Assist("sdot[]",    "0Q001111 10Lmmmmm 1110H0nn nnnddddd", "dotprod",  _SDOT),
+    Assist("udot[]",    "0Q101111 10Lmmmmm 1110H0nn nnnddddd", "dotprod",  _UDOT),
+)
+# AArch32 has two instruction sets. A Thumb pattern is the first halfword and then the second.
+ARM_ASSISTS = AssistTable()
+THUMB_ASSISTS = AssistTable()
+# fmt: on
