@@ -58,7 +58,7 @@ def _compare(
         if problem.values is USUAL:
             doubt = _one_sided(function, actual - problem.inputs.get("output_zero_point", 0), expected)
         else:
-            doubt = _uneven_nans(function, name, actual, expected) if problem.workload else None
+            doubt = _uneven_nans(function, name, actual, expected) if _has_nan_input(problem) else None
         return Verification(True, f"matches NumPy{how} (largest error {error:.2g})", doubt, adds)
     first = tuple(np.argwhere(wrong)[0].tolist())
     text = f"{np.count_nonzero(wrong):,} of {wrong.size:,} values differ from NumPy's"
@@ -99,6 +99,11 @@ def _one_sided(function: str, actual: Array, expected: Expected) -> Finding | No
         "Errors that lean one way add up from layer to layer. Round to nearest, unless you mean to truncate."
     )
     return Finding("wrong-result", message, fix, "warning", variant="one-sided")
+
+
+def _has_nan_input(problem: Problem) -> bool:
+    """The reference can also come to NaN by overflowing, and a kernel need not follow it there."""
+    return bool(problem.workload) and any(np.isnan(values).any() for values in problem.drawn.values())
 
 
 def _uneven_nans(function: str, name: str, actual: Array, expected: Expected) -> Finding | None:

@@ -195,3 +195,9 @@ def test_a_convention_states_its_domain(cli):
         prototype = "void f(int n, const float *x, float *y)"
         spec = armsim.Convention(prototype=prototype, bind=bind, workload="relu", domain=domain)
         assert armsim.check(source, spec=spec, shape="n=33").passed is passes
+
+
+def test_a_reference_that_overflows_to_nan_asks_nothing_of_the_kernel(cli):
+    term = "volatile double rounded = a * b; sum = j % 2 ? __builtin_fma(a, b, sum) : sum + rounded"
+    source = product("double", "double", term)
+    assert outcome(armsim.check(cli.c(HEADERS + source), size="4x4x9")) == CLEAN

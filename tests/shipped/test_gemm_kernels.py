@@ -31,6 +31,8 @@ OVER_READS_BIAS = {("out-of-bounds", "bias")}
 REAL_BUGS = {
     # With K = 2 it skips its loop, which is the only place that loads the low half of v4.
     "arm_gemm::a64_sgemm_asimd_12x8_a55": {("undefined-value", "v4"), ("wrong-result", None)},
+    # It adds two products in 16 bits, which overflows if all four factors are -128. This is a warning.
+    "arm_gemm::a64_gemm_s8_4x4": {("wrong-result", None)},
     # They load the biases of a whole tile, and their caller passes the user's array, which has N.
     "arm_gemm::a64_hybrid_fp32_mla_16x4": OVER_READS_BIAS,
     "arm_gemm::a64_hybrid_fp32_mla_16x4_a55": OVER_READS_BIAS,

@@ -161,15 +161,16 @@ class _Check:
         """A second call that meets what the first left behind, and rows that are far apart."""
         shapes = self._trials.coverage.covering_shapes(2)
         cases = [Case(shape, variation) for shape in shapes for variation in REPEATED]
-        cases += [Case(shape, far_stride(name, size)) for name, (size, shape) in self._two_rows.items()]
+        if self._kernel.library.architecture.pointer_bytes == 8:
+            cases += [Case(shape, far_stride(name, size)) for name, (size, shape) in self._two_rows.items()]
         for case in cases:
             try:
                 self._trials.attempt(case)
             except UnsupportedError:
                 raise
             except ArmsimError:
-                # A stride's parameter, or a 32-bit address space, may not hold 2 GiB; and armsim's driver,
-                # which makes the two calls, cannot pass SVE values.
+                # A stride's parameter may not hold 2 GiB. And armsim's driver, which makes the two calls,
+                # cannot pass SVE values.
                 continue
 
     def _try_large(self) -> None:

@@ -14,12 +14,13 @@ from armsim.workloads.windows import with_output
 
 SMALL = 3  # the size of a dimension that is not being varied
 CROSSED = (*range(1, 10), 15, 16, 17)  # Unrolling by 16 is rare enough for its middle tails to be left out.
-MAX_CROSSED_SHAPES = 450
+MAX_CROSSED_SHAPES = {"gemm": 450, "softmax": 150, "other": 450, "image": 200}
 # Two sides of these sizes need a second cache block in both, for blocks of up to 512, 128 or 32.
 LARGE_PAIRS = {"gemm": 515, "softmax": 131, "other": 67, "image": 35}
 LARGE_ALONE = {"gemm": 2053, "softmax": 2053, "other": 257, "image": 131}
 LARGEST_GUIDED = 1 << 14  # a side that the code's own constants suggest
-MOST_GUIDED_CELLS = 1 << 18  # the product of such a shape's large sides
+# The product of such a shape's large sides. Each pixel of an image costs a whole window of work.
+MOST_GUIDED_CELLS = {"gemm": 1 << 18, "softmax": 1 << 16, "other": 1 << 18, "image": 1 << 11}
 LARGEST_WINDOW = 11
 
 
@@ -80,7 +81,7 @@ class ShapePlanner:
             size for size in (constant, constant + 2, constant // 4 + 2) if SMALL < size <= LARGEST_GUIDED
         ]
         for count, size in product(range(1, len(self._lengths) + 1), sizes):
-            if size**count <= MOST_GUIDED_CELLS and (count == 1 or size >= constant):
+            if size**count <= MOST_GUIDED_CELLS[self._kind] and (count == 1 or size >= constant):
                 shapes += [
                     self._base | dict.fromkeys(names, size) for names in combinations(self._lengths, count)
                 ]
@@ -97,7 +98,7 @@ class ShapePlanner:
         pairs = list(combinations(self._lengths, 2))
         if self._kind == "gemm":  # The workload's own tails already cross M with N.
             pairs = [pair for pair in pairs if "k" in pair]
-        room = math.isqrt(MAX_CROSSED_SHAPES // max(1, len(pairs)))
+        room = math.isqrt(MAX_CROSSED_SHAPES[self._kind] // max(1, len(pairs)))
         for pair in pairs:
             for sizes in product(*(self._tails_of(name, max(room, 5)) for name in pair)):
                 yield self._base | dict(zip(pair, sizes, strict=True))
