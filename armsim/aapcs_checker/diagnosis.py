@@ -124,12 +124,6 @@ def _below_stack(event: Event, context: DiagnosticContext) -> Finding:
     return context.blame(finding, event.pc, event.caller)
 
 
-def _caller_stack(event: Event, context: DiagnosticContext) -> Finding:
-    fix = "Only its own frame and its stack arguments are a function's to change. Check the offset."
-    finding = Finding("caller-stack", f"{context.function} writes to its caller's frame", fix)
-    return context.blame(finding, event.pc, event.caller)
-
-
 DESCRIBERS: dict[int, Callable[[Event, DiagnosticContext], Finding | None]] = {
     lib.EVENT_CALLEE_SAVED: _callee_saved,
     lib.EVENT_STACK_POINTER: _stack_pointer,
@@ -140,5 +134,4 @@ DESCRIBERS: dict[int, Callable[[Event, DiagnosticContext], Finding | None]] = {
     lib.EVENT_WORD_ALIGNMENT: _misaligned_sp,
     lib.EVENT_LOST_RETURN: _lost_return,
     lib.EVENT_BELOW_STACK: _below_stack,
-    lib.EVENT_CALLER_STACK: _caller_stack,
 }

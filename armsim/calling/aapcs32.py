@@ -7,7 +7,7 @@ d register, and d registers for the result.
 from functools import lru_cache
 from typing import Literal
 
-from armsim.calling.aapcs64 import Location, Piece, Placement, homogeneous, is_non_trivial
+from armsim.calling.aapcs64 import ArgumentLocation, ArgumentPlacement, Piece, homogeneous, is_non_trivial
 from armsim.calling.prototype import Prototype
 from armsim.calling.types import CType, Pointer, Scalable, Scalar, Struct, Vector, round_up
 from armsim.errors import ArmsimError
@@ -17,7 +17,7 @@ SINGLE_REGISTERS = 16
 
 
 @lru_cache(maxsize=256)
-def place(prototype: Prototype) -> Placement:
+def place(prototype: Prototype) -> ArgumentPlacement:
     """Where each argument and the result go. Raises ArmsimError for a type that 32-bit Arm lacks."""
     for ctype in (prototype.result, *(parameter.type for parameter in prototype.parameters)):
         if isinstance(ctype, Scalable) or (isinstance(ctype, Scalar) and ctype.align == 16):
@@ -28,7 +28,7 @@ def place(prototype: Prototype) -> Placement:
     result = None if prototype.result is None else _result(prototype.result, hard_float)
     allocator = _Allocator(hard_float, first=int(result is not None and result.indirect))
     arguments = tuple(allocator.allocate(parameter.type) for parameter in prototype.parameters)
-    return Placement(arguments, result, allocator.next_stack, scalable=False)
+    return ArgumentPlacement(arguments, result, allocator.next_stack, scalable=False)
 
 
 def label(piece: Piece) -> str:
@@ -47,19 +47,19 @@ def double_registers(singles: dict[int, bytes]) -> dict[int, bytes]:
     return doubles
 
 
-def _result(ctype: CType, hard_float: bool) -> Location:
+def _result(ctype: CType, hard_float: bool) -> ArgumentLocation:
     if is_non_trivial(ctype):
-        return Location(_pieces("x", 0, 4), indirect=True)
+        return ArgumentLocation(_pieces("x", 0, 4), indirect=True)
     if hard_float and _vfp_width(ctype):
-        return Location(_pieces("v", 0, ctype.size, 8))
+        return ArgumentLocation(_pieces("v", 0, ctype.size, 8))
     is_composite = (
         isinstance(ctype, Struct)
         or (isinstance(ctype, Scalar) and ctype.kind == "complex")
         or (isinstance(ctype, Vector) and len(ctype.shape) > 1)
     )
     if ctype.size > (4 if is_composite else 16):
-        return Location(_pieces("x", 0, 4), indirect=True)
-    return Location(_pieces("x", 0, ctype.size))
+        return ArgumentLocation(_pieces("x", 0, 4), indirect=True)
+    return ArgumentLocation(_pieces("x", 0, ctype.size))
 
 
 class _Allocator:
@@ -74,23 +74,25 @@ class _Allocator:
         self.next_core, self.next_stack = first, 0
         self.free = set(range(SINGLE_REGISTERS))
 
-    def allocate(self, ctype: CType) -> Location:
+    def allocate(self, ctype: CType) -> ArgumentLocation:
         if is_non_trivial(ctype):
-            return Location(self.allocate(Pointer(None, size=4)).pieces, indirect=True)
+            return ArgumentLocation(self.allocate(Pointer(None, size=4)).pieces, indirect=True)
         align = 8 if (ctype.natural_align if isinstance(ctype, Struct) else ctype.align) >= 8 else 4
         if self.hard_float and (width := _vfp_width(ctype)):
-            return Location(self._in_vfp(ctype.size, width) or self._on_stack(0, ctype.size, align))
+            return ArgumentLocation(self._in_vfp(ctype.size, width) or self._on_stack(0, ctype.size, align))
         widened = isinstance(ctype, Scalar) and ctype.is_integer and ctype.size < 4
         size = 4 if widened else ctype.size
         first = round_up(self.next_core, align // 4)
         room = 4 * (CORE_REGISTERS - first)
         if size <= room:
             self.next_core = first + round_up(size, 4) // 4
-            return Location(_pieces("x", first, size), widened=widened)
+            return ArgumentLocation(_pieces("x", first, size), widened=widened)
         self.next_core = CORE_REGISTERS
         # An argument may be split between registers and the stack only if nothing is on the stack yet.
         split = 0 if self.next_stack else room
-        return Location(_pieces("x", first, split) + self._on_stack(split, size, align), widened=widened)
+        return ArgumentLocation(
+            _pieces("x", first, split) + self._on_stack(split, size, align), widened=widened
+        )
 
     def _in_vfp(self, size: int, width: int) -> tuple[Piece, ...]:
         """Takes the lowest free run of s registers, so a float can fill the gap before a double.

@@ -31,7 +31,7 @@ class Piece(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Location:
+class ArgumentLocation:
     """Where one argument or result goes."""
 
     pieces: tuple[Piece, ...]
@@ -40,15 +40,15 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Placement:
+class ArgumentPlacement:
     """Where all the arguments and the result of a prototype go, for either architecture.
 
     It depends only on the types and the platform, and not on any values. `arguments` follows the order of the
     parameters, `result` is None for void, and `stack_size` is the number of bytes of stack arguments.
     """
 
-    arguments: tuple[Location, ...]
-    result: Location | None
+    arguments: tuple[ArgumentLocation, ...]
+    result: ArgumentLocation | None
     stack_size: int
     scalable: bool  # An SVE value is passed or returned in a register.
 
@@ -62,7 +62,7 @@ class _Homogeneous(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def place(prototype: Prototype) -> Placement:
+def place(prototype: Prototype) -> ArgumentPlacement:
     """Where each argument and the result go, on the prototype's platform."""
     allocator = _Allocator(prototype.platform)
     arguments = tuple(allocator.allocate(parameter.type) for parameter in prototype.parameters)
@@ -71,9 +71,9 @@ def place(prototype: Prototype) -> Placement:
         # A result goes where it would if it were the first argument, unless that is by address.
         result = _Allocator(prototype.platform).allocate(prototype.result)
         if result.indirect:
-            result = Location((Piece("x", RESULT_ADDRESS_REGISTER, 0, 8),), indirect=True)
+            result = ArgumentLocation((Piece("x", RESULT_ADDRESS_REGISTER, 0, 8),), indirect=True)
     scalable = allocator.scalable or isinstance(prototype.result, Scalable)
-    return Placement(arguments, result, round_up(allocator.next_stack, 8), scalable)
+    return ArgumentPlacement(arguments, result, round_up(allocator.next_stack, 8), scalable)
 
 
 def follows_sve_pcs(prototype: Prototype) -> bool:
@@ -94,7 +94,7 @@ class _Allocator:
         self.next_x = self.next_v = self.next_p = self.next_stack = 0
         self.scalable = False
 
-    def allocate(self, ctype: CType) -> Location:
+    def allocate(self, ctype: CType) -> ArgumentLocation:
         if isinstance(ctype, Scalable):
             return self._scalable(ctype)
         size, align = ctype.size, ctype.align
@@ -106,17 +106,19 @@ class _Allocator:
                 align = members.size
             elif isinstance(ctype, Struct):
                 align = min(ctype.natural_align, 16)
-            return Location(self._in_v(members) or self._on_stack(size, align))
+            return ArgumentLocation(self._in_v(members) or self._on_stack(size, align))
         if size > 16:
             return self._by_address()
         if isinstance(ctype, Struct):
             # Apple packs other stack arguments, but passes a struct as whole 8-byte words like everyone else.
             align = max(8, align if self.platform.packs_stack else ctype.natural_align)
         elif size < 4 and self.platform.caller_widens and self.next_x < ARGUMENT_REGISTERS:
-            return Location(self._in_x(4, 4), widened=True)
-        return Location(self._in_x(size, align) or self._on_stack(size, align, isinstance(ctype, Struct)))
+            return ArgumentLocation(self._in_x(4, 4), widened=True)
+        return ArgumentLocation(
+            self._in_x(size, align) or self._on_stack(size, align, isinstance(ctype, Struct))
+        )
 
-    def _scalable(self, ctype: Scalable) -> Location:
+    def _scalable(self, ctype: Scalable) -> ArgumentLocation:
         registers = ctype.shape[0] if ctype.shape[1:] else 1
         if ctype.is_predicate and self.next_p < ARGUMENT_PREDICATES:
             pieces: tuple[Piece, ...] = (Piece("p", self.next_p, 0, ctype.size),)
@@ -126,10 +128,10 @@ class _Allocator:
         else:
             return self._by_address()
         self.scalable = True
-        return Location(pieces)
+        return ArgumentLocation(pieces)
 
-    def _by_address(self) -> Location:
-        return Location(self._in_x(8, 8) or self._on_stack(8, 8), indirect=True)
+    def _by_address(self) -> ArgumentLocation:
+        return ArgumentLocation(self._in_x(8, 8) or self._on_stack(8, 8), indirect=True)
 
     def _in_v(self, members: _Homogeneous) -> tuple[Piece, ...]:
         first, size = self.next_v, members.size

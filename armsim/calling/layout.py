@@ -6,7 +6,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from armsim.calling import aapcs32, aapcs64
-from armsim.calling.aapcs64 import Location, Piece, Placement
+from armsim.calling.aapcs64 import ArgumentLocation, ArgumentPlacement, Piece
 from armsim.calling.arguments import Collector, Encoded, check_bounds
 from armsim.calling.blocks import CONST, GAP, UNWRITTEN, Block, make_blocks
 from armsim.calling.platforms import Platform
@@ -79,7 +79,7 @@ class Layout:
     frames: list[Frame]
     code_pointers: set[int]
     _result_type: CType | None
-    _result_location: Location | None
+    _result_location: ArgumentLocation | None
     _result_address: int | None
 
     @cached_property
@@ -114,7 +114,7 @@ class Layout:
 class _Standard(NamedTuple):
     """What differs between the procedure call standards."""
 
-    place: Callable[[Prototype], Placement]
+    place: Callable[[Prototype], ArgumentPlacement]
     label: Callable[[Piece], str]
     # This turns the pieces in the bank "v" into whole vector registers.
     vector_registers: Callable[[dict[int, bytes]], dict[int, bytes]]
@@ -194,7 +194,7 @@ def lay_out(prototype: Prototype, calls: Calls, platform: Platform, base: int) -
 
 
 def _encode_call(
-    prototype: Prototype, placement: Placement, arguments: Sequence[object], collector: Collector
+    prototype: Prototype, placement: ArgumentPlacement, arguments: Sequence[object], collector: Collector
 ) -> list[Encoded]:
     parameters = prototype.parameters
     if len(arguments) != len(parameters):
@@ -224,7 +224,9 @@ def _encode_call(
     return values
 
 
-def _frame(locations: list[Location], values: list[Encoded], stack_size: int, names: dict[str, str]) -> Frame:
+def _frame(
+    locations: list[ArgumentLocation], values: list[Encoded], stack_size: int, names: dict[str, str]
+) -> Frame:
     frame = Frame({}, {}, [], stack_size, names)
     for location, value in zip(locations, values, strict=True):
         data = value if isinstance(value, bytes) else value.resolve()

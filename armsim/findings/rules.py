@@ -1,11 +1,19 @@
 """The rules that findings belong to. Everything that armsim must know of a rule is in its row."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from armsim.errors import ArmsimError, did_you_mean
 
 Severity = Literal["error", "warning", "note"]
+
+
+class Template(NamedTuple):
+    """How to word the finding for one kind of event. {function}, {core} and {platform} are filled in."""
+
+    event: str  # its name in events.h
+    message: str
+    fix: str
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,8 @@ class Rule:
     # The fields of a Finding that tell two faults apart. The instruction is never one of them, since an
     # unrolled loop, or the paths for different tails, repeat one fault at many instructions.
     folds_by: tuple[str, ...] = ("register", "buffer", "symbol", "variant")
+    # For a rule whose findings need no analysis. Any other rule has a describer in its checker's package.
+    template: Template | None = None
 
 
 _ROWS = (
@@ -32,7 +42,15 @@ _ROWS = (
         "stack-alignment", "sp is misaligned at a call, or as the base of an access", stands_under_guess=True
     ),
     Rule("below-stack", "An access under sp, beyond the platform's red zone", stands_under_guess=True),
-    Rule("caller-stack", "A write to the caller's frame"),
+    Rule(
+        "caller-stack",
+        "A write to the caller's frame",
+        template=Template(
+            "EVENT_CALLER_STACK",
+            "{function} writes to its caller's frame",
+            "Only its own frame and its stack arguments are a function's to change. Check the offset.",
+        ),
+    ),
     Rule("platform-register", "x18 is written where the platform reserves it", stands_under_guess=True),
     Rule("fp-control", "FPCR or FPSCR controls differ at return", stands_under_guess=True),
     Rule(

@@ -17,7 +17,7 @@ CLOCK_REALTIME, CLOCK_MONOTONIC, TIMER_ABSTIME, RUSAGE_CHILDREN = 0, 1, 1, -1
 _WALL_CLOCKS, _CPU_CLOCKS, _STEADY_CLOCKS = (0, 5, 8, 11), (2, 3), (1, 4, 6, 7, 9)
 
 
-class Clock:
+class GuestClock:
     """The system calls that read the time or sleep. All times are in nanoseconds.
 
     Time is the simulated cycles at the board's clock rate, plus the time that the guest has asked to sleep,

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 
 from armsim.linux.abi import Int, Long, failure
-from armsim.linux.clock import Clock
+from armsim.linux.clock import GuestClock
 from armsim.linux.descriptors import (
     MAX_DESCRIPTORS,
     O_APPEND,
@@ -27,7 +27,7 @@ MAX_VECTORS = 1024
 class FileCalls:
     """The handlers for system calls that take a file descriptor. Process describes how they are called."""
 
-    def __init__(self, memory: Memory, files: Descriptors, clock: Clock) -> None:
+    def __init__(self, memory: Memory, files: Descriptors, clock: GuestClock) -> None:
         self._memory = memory
         self._files = files
         self._clock = clock

@@ -10,7 +10,7 @@ from random import Random
 
 from armsim.errors import ArmsimError
 from armsim.linux.abi import CALL_NAMES, Int, Long, failure, guest_errno
-from armsim.linux.clock import COUNTER_HZ, Clock
+from armsim.linux.clock import COUNTER_HZ, GuestClock
 from armsim.linux.descriptors import O_RDONLY, O_WRONLY, Descriptors, Device, Stream
 from armsim.linux.executable import AT_BASE, build_stack, load_program
 from armsim.linux.file_calls import FileCalls
@@ -68,7 +68,7 @@ class Process:
             files.put(
                 fd, Device("/dev/null", flags) if stream is None else Stream(STREAMS[fd], flags, stream)
             )
-        self._clock = Clock(guest, machine.board.clock.mhz, memory)
+        self._clock = GuestClock(guest, machine.board.clock.mhz, memory)
         self._signals = Signals(memory)
         sve_bytes = vector_bytes if "sve" in features else 0
         groups = (

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from armsim.errors import UnsupportedError
 from armsim.linux.abi import PID, UID, Int, failure
-from armsim.linux.clock import CLOCK_MONOTONIC, CLOCK_REALTIME, Clock
+from armsim.linux.clock import CLOCK_MONOTONIC, CLOCK_REALTIME, GuestClock
 from armsim.linux.descriptors import MAX_DESCRIPTORS
 from armsim.linux.interface import Exited
 from armsim.linux.memory import STACK_BYTES, Memory
@@ -42,7 +42,7 @@ class TaskCalls:
     """The handlers for exit, threads, scheduling, limits and the like. `sve_bytes` is 0 without SVE."""
 
     def __init__(
-        self, memory: Memory, clock: Clock, random: Callable[[int], bytes], name: bytes, sve_bytes: int
+        self, memory: Memory, clock: GuestClock, random: Callable[[int], bytes], name: bytes, sve_bytes: int
     ) -> None:
         self._memory = memory
         self._clock = clock

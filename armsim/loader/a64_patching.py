@@ -26,7 +26,7 @@ class Base(Enum):
     THREAD = auto()
 
 
-class Field(Enum):
+class ImmediateField(Enum):
     """Where the value goes: the first bit, and the number of bits."""
 
     DATA16 = 0, 16
@@ -59,14 +59,14 @@ class A64Relocation(NamedTuple):
     name: str
     target: RelocationTarget
     base: Base
-    field: Field
+    field: ImmediateField
     low: int  # Bits `low` to `high` - 1 of the value are stored.
     high: int
     check: Check = Check.NONE
 
     @property
     def size(self) -> int:
-        return {Field.DATA16: 2, Field.DATA64: 8}.get(self.field, 4)
+        return {ImmediateField.DATA16: 2, ImmediateField.DATA64: 8}.get(self.field, 4)
 
     def encode(self, word: int, value: int) -> int:
         """`word` with `value` in its field. Raises ValueError, with the reason, if that cannot hold it."""
@@ -82,13 +82,15 @@ class A64Relocation(NamedTuple):
         if self.check is Check.SIGN_PICKS_MOVE:
             word, value = (word & ~(1 << 30), ~value) if value < 0 else (word | 1 << 30, value)
         bits = value % span >> self.low
-        if self.field is Field.ADR:
+        if self.field is ImmediateField.ADR:
             return word & 0x9F00001F | (bits & 3) << 29 | bits >> 2 << 5
         first, count = self.field.value
         return int(word & ~((1 << count) - 1 << first) | bits << first)
 
 
-JUMP26 = A64Relocation("JUMP26", RelocationTarget.SYMBOL, Base.PLACE, Field.BRANCH26, 2, 28, Check.SIGNED)
+JUMP26 = A64Relocation(
+    "JUMP26", RelocationTarget.SYMBOL, Base.PLACE, ImmediateField.BRANCH26, 2, 28, Check.SIGNED
+)
 
 
 def patch(data: bytearray, offset: int, relocation: A64Relocation, value: int) -> None:

@@ -40,7 +40,7 @@ class Location:
 
 
 @dataclass(frozen=True)
-class Region:
+class CodeRegion:
     """A range of guest addresses that came from one place, so that an address can be traced back to it.
 
     The place is a section of an object, a whole linked file, or code that armsim supplies. The regions of one
@@ -73,7 +73,7 @@ class Image:
     imports: dict[int, str]
     thread_pointer: int  # The value that tpidr_el0, or TPIDRURO on 32-bit Arm, must hold.
     notes: list[str]  # What the user should know, such as that constructors were not run.
-    _regions: list[Region]  # In order of address.
+    _regions: list[CodeRegion]  # In order of address.
     # The addresses for which `is_public_entry` is true.
     _public: set[int]
     architecture: Architecture = Architecture.A64
@@ -83,7 +83,7 @@ class Image:
     def __post_init__(self) -> None:
         self._starts = [region.start for region in self._regions]
 
-    def add_code(self, region: Region, public: Iterable[int]) -> None:
+    def add_code(self, region: CodeRegion, public: Iterable[int]) -> None:
         """Records code that a running program has mapped, in place of any region that it overlaps."""
         kept = [old for old in self._regions if old.end <= region.start or old.start >= region.end]
         self._regions = sorted([*kept, region], key=lambda each: each.start)
@@ -162,9 +162,9 @@ class Image:
         """A name for stripped code, as in libc.so.6+0x9a180."""
         return f"{self.file_name(address)}+{self.file_address(address):#x}"
 
-    def _region(self, address: int) -> Region:
+    def _region(self, address: int) -> CodeRegion:
         region = self._regions[bisect_right(self._starts, address) - 1]
         return region if region.start <= address < region.end else _NOWHERE
 
 
-_NOWHERE = Region(0, 0, -1)
+_NOWHERE = CodeRegion(0, 0, -1)

@@ -16,7 +16,7 @@ from armsim.loader.formats import link
 from armsim.loader.image import Image
 from armsim.loader.input_errors import damaged_file
 from armsim.loader.inputs import Inputs, open_inputs, representatives
-from armsim.loader.object_file import Binding, CodeRun, FunctionSymbol, NotAFunction, ObjectFile
+from armsim.loader.object_file import CodeRun, FunctionSymbol, NotAFunction, ObjectFile, SymbolBinding
 
 __all__ = ["CodeRun", "FunctionSymbol", "Library", "open_library"]
 
@@ -176,10 +176,10 @@ class Library:
 
     def _named(
         self, names: Iterable[str], files: Iterable[ObjectFile]
-    ) -> list[tuple[Binding, FunctionSymbol]]:
+    ) -> list[tuple[SymbolBinding, FunctionSymbol]]:
         return [entry for file in files for name in names for entry in file.functions.named(name)]
 
-    def _find_cpp(self, wanted: str) -> list[tuple[Binding, FunctionSymbol]]:
+    def _find_cpp(self, wanted: str) -> list[tuple[SymbolBinding, FunctionSymbol]]:
         fragment, found = mangled_fragment(wanted), []
         for file in [*self._files, *self._mentioning(fragment)] if wanted.strip() else ():
             names = (name for name in file.functions.names(fragment) if name.startswith("_Z"))
@@ -188,7 +188,9 @@ class Library:
             )
         # Template instances and inline functions are weak, but the user is as likely to mean one of them as a
         # strong overload. So all global matches rank alike, and several are reported as ambiguous.
-        return [(Binding.STRONG if symbol.is_global else Binding.LOCAL, symbol) for _, symbol in found]
+        return [
+            (SymbolBinding.STRONG if symbol.is_global else SymbolBinding.LOCAL, symbol) for _, symbol in found
+        ]
 
     def _find_address(self, address: int) -> FunctionSymbol:
         is_odd = False

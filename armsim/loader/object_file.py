@@ -65,7 +65,7 @@ class CodeSegment(NamedTuple):
     size: int
 
 
-class Binding(IntEnum):
+class SymbolBinding(IntEnum):
     """How widely a symbol is visible. When functions share a name, the lowest value is preferred."""
 
     STRONG = 0
@@ -107,7 +107,7 @@ class FunctionIndex(Protocol):
     def names(self, fragment: str = "") -> Iterator[str]:
         """The names of the functions, or only those names that contain `fragment`."""
 
-    def named(self, name: str) -> list[tuple[Binding, FunctionSymbol]]:
+    def named(self, name: str) -> list[tuple[SymbolBinding, FunctionSymbol]]:
         """The functions and code labels that have exactly this name."""
 
     def at_file_address(self, address: int) -> list[tuple[bool, FunctionSymbol]]:

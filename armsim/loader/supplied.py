@@ -7,12 +7,12 @@ from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
 from armsim.loader.a32_patching import load_constant, thumb_branch
 from armsim.loader.a64_patching import JUMP26
-from armsim.loader.image import STUB_SPACING, Region
+from armsim.loader.image import STUB_SPACING, CodeRegion
 from armsim.loader.memory import ImageMemory
 from armsim.runtime.encodings import SOURCES, load_encoding
 
 MAX_STUBS = 1 << 16
-# Each runtime source is one unit (see Region), and the stubs are one more. Files are numbered from here.
+# Each runtime source is one unit (see CodeRegion), and the stubs are one more. Files are numbered from here.
 UNITS = max(map(len, SOURCES.values())) + 1
 
 _STACK_GUARD = (0x5AFE_C0DE_9E37_7900).to_bytes(8, "little")
@@ -53,12 +53,12 @@ class Supplied:
 
         code = self._code = memory.add("runtime", executable=True)
         encodings = {source: load_encoding(architecture, source) for source in SOURCES[architecture]}
-        self._regions: list[Region] = []
+        self._regions: list[CodeRegion] = []
         for unit, (source, encoding) in enumerate(encodings.items()):
             start = code.grow(len(encoding.code), 64)
             code.write(start, encoding.code)
             labels = {name: start + offset for name, offset in encoding.labels.items()}
-            self._regions.append(Region(start, code.end, unit, labels=labels, source=source))
+            self._regions.append(CodeRegion(start, code.end, unit, labels=labels, source=source))
         self._routines = {name: at for region in self._regions for name, at in region.labels.items()}
         self.defined = {name: at | self._set.state_bit for name, at in self._routines.items()}
         self.defined["__stack_chk_guard"] = guard.address
@@ -88,7 +88,7 @@ class Supplied:
 
     def finish(
         self, thread_pointer: int, executable_block: int
-    ) -> tuple[dict[int, str], list[Region], set[int]]:
+    ) -> tuple[dict[int, str], list[CodeRegion], set[int]]:
         """Completes the runtime, and returns the imports by stub address, the regions and the public entries.
 
         Two 32-bit routines return addresses that are known only now, which are patched into them: the thread
@@ -102,7 +102,7 @@ class Supplied:
                 self._code.write(self._routines[name], load_constant(0, value, thumb=True))
         imports = {address & ~1: name for name, address in self._stub_addresses.items()}
         self._stubs.size = len(imports) * STUB_SPACING
-        regions = [*self._regions, Region(self._stubs.address, self._stubs.end, UNITS - 1)]
+        regions = [*self._regions, CodeRegion(self._stubs.address, self._stubs.end, UNITS - 1)]
         public = {
             address for name, address in self._routines.items() if not name.startswith(self._set.private)
         }

@@ -13,7 +13,7 @@ from armsim.emulator.engine import Engine
 from armsim.errors import ArmsimError
 from armsim.linux.interface import Area
 from armsim.loader.formats import open_object
-from armsim.loader.image import Region
+from armsim.loader.image import CodeRegion
 from armsim.loader.input_files import read_file
 from armsim.loader.library import FunctionSymbol
 from armsim.loader.object_file import ObjectFile
@@ -55,7 +55,7 @@ class ProgramCode(GuestCode):
             start = area.start + segment.file_offset - area.offset
             if start < area.end and area.start < start + segment.file_size:
                 self._add_segment(
-                    Region(start, start + segment.size, unit, object_file, segment.position), object_file
+                    CodeRegion(start, start + segment.size, unit, object_file, segment.position), object_file
                 )
 
     def is_served(self, address: int) -> bool:
@@ -65,7 +65,7 @@ class ProgramCode(GuestCode):
         """Whether a PLT stub starts here: a few instructions with no name, which end in `br x17`."""
         return not self._image.symbol(address) and _BR_X17 in map(self.word, range(address, address + 24, 4))
 
-    def _add_segment(self, region: Region, object_file: ObjectFile) -> None:
+    def _add_segment(self, region: CodeRegion, object_file: ObjectFile) -> None:
         bias = region.start - region.position
         self._image.add_code(
             region, (bias + position for position in object_file.functions.public_positions())

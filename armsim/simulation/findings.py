@@ -8,10 +8,15 @@ from armsim.emulator.job import CallJob, Outcome
 from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding, fold
 from armsim.findings.inline_asm import asm_findings
+from armsim.findings.rules import RULES
 from armsim.findings.stop import Stop, describe_stop
 from armsim.memory_checker.diagnosis import KINDS, describe_access, describe_unwritten
 from armsim.memory_checker.regions import Region
 from armsim.native import lib
+
+_TEMPLATES = {
+    getattr(lib, rule.template.event): (rule.name, rule.template) for rule in RULES.values() if rule.template
+}
 
 
 def events_of(outcome: Outcome) -> list[Event]:
@@ -33,7 +38,13 @@ def describe_event(
 ) -> Finding | None:
     """None for an event that is no fault by itself, or that the reason for the stop explains better."""
     finding = None
-    if event.kind in DESCRIBERS:
+    if event.kind in _TEMPLATES:
+        rule, template = _TEMPLATES[event.kind]
+        message = template.message.format(
+            function=context.function, core=context.core, platform=context.platform
+        )
+        finding = context.blame(Finding(rule, message, template.fix), event.pc, event.caller)
+    elif event.kind in DESCRIBERS:
         finding = DESCRIBERS[event.kind](event, context)
     elif event.kind in KINDS and not (
         stop and stop.reason == "overflow" and event.kind == lib.EVENT_UNMAPPED

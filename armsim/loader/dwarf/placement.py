@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from elftools.dwarf.dwarf_expr import DWARFExprParser
 
 from armsim.calling import aapcs32, aapcs64
-from armsim.calling.aapcs64 import Location, Piece, Placement
+from armsim.calling.aapcs64 import ArgumentLocation, ArgumentPlacement, Piece
 from armsim.calling.platforms import Platform
 from armsim.calling.prototype import parse_prototype
 from armsim.errors import ArmsimError
@@ -36,7 +36,7 @@ _FIRST_V, _FIRST_S, _FIRST_D = 64, 64, 256  # DWARF's numbers for v0, s0 and d0.
 class _Candidate(NamedTuple):
     text: str
     pcs: str | None
-    placement: Placement
+    placement: ArgumentPlacement
 
 
 class _KnownLocation(NamedTuple):
@@ -130,7 +130,7 @@ def _candidates(
                         raise
 
 
-def _agrees(placement: Placement, known: _KnownLocation) -> bool:
+def _agrees(placement: ArgumentPlacement, known: _KnownLocation) -> bool:
     location = placement.arguments[known.parameter]
     if location.indirect:  # DWARF describes the caller's copy, wherever that is, and not the pointer to it.
         return True
@@ -140,7 +140,7 @@ def _agrees(placement: Placement, known: _KnownLocation) -> bool:
     return False
 
 
-def _suits(placement: Placement, use: RegisterUse, platform: Platform) -> bool:
+def _suits(placement: ArgumentPlacement, use: RegisterUse, platform: Platform) -> bool:
     """Whether the code could have been compiled for this placement.
 
     It must read no register or stack slot in which nothing is passed, and the register that holds the result
@@ -151,7 +151,7 @@ def _suits(placement: Placement, use: RegisterUse, platform: Platform) -> bool:
     def registers(pieces: Sequence[Piece], per_register: int) -> set[tuple[str, int]]:
         return {(bank, at // per_register if bank == "v" else at) for bank, at, _, _ in pieces}
 
-    result = placement.result or Location(())
+    result = placement.result or ArgumentLocation(())
     passed = [piece for each in (*placement.arguments, *[result] * result.indirect) for piece in each.pieces]
     given = registers(passed, 2 if is_32_bit else 1)
     returned = set() if result.indirect else registers(result.pieces[:1], 1)

@@ -12,7 +12,7 @@ import numpy as np
 from armsim.isa.architecture import Architecture
 from armsim.loader.elf import constants as elf
 from armsim.loader.elf.reader import ElfFile, Section, Table, string_at
-from armsim.loader.object_file import Binding, CodeRun, FunctionSymbol, ObjectFile
+from armsim.loader.object_file import CodeRun, FunctionSymbol, ObjectFile, SymbolBinding
 
 SECTION_SHIFT = 32
 _MAX_POSITION = 1 << 62
@@ -65,12 +65,13 @@ class ElfFunctionIndex:
         offsets = self._table.rows["name"][self._function].tolist()
         return (name for at in offsets if fragment in (name := string_at(self._table.strings, at)))
 
-    def named(self, name: str) -> list[tuple[Binding, FunctionSymbol]]:
+    def named(self, name: str) -> list[tuple[SymbolBinding, FunctionSymbol]]:
         """The functions and code labels that have exactly this name."""
         chosen = np.flatnonzero(self._table.named(name) & (self._function | self._label)).tolist()
-        bindings = {elf.STB_GLOBAL: Binding.STRONG, elf.STB_LOCAL: Binding.LOCAL}
+        bindings = {elf.STB_GLOBAL: SymbolBinding.STRONG, elf.STB_LOCAL: SymbolBinding.LOCAL}
         return [
-            (bindings.get(self._table[index].binding, Binding.WEAK), self._symbol(index)) for index in chosen
+            (bindings.get(self._table[index].binding, SymbolBinding.WEAK), self._symbol(index))
+            for index in chosen
         ]
 
     def at_file_address(self, address: int) -> list[tuple[bool, FunctionSymbol]]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
-from armsim.loader.a64_patching import A64Relocation, Base, Field, RelocationTarget, patch
+from armsim.loader.a64_patching import A64Relocation, Base, ImmediateField, RelocationTarget, patch
 from armsim.loader.attributes import Attributes, common_architecture, common_attributes
 from armsim.loader.elf import a32_linker
 from armsim.loader.elf import constants as elf
@@ -21,7 +21,7 @@ from armsim.loader.elf.layout import LinkLayout
 from armsim.loader.elf.object import ElfObject
 from armsim.loader.elf.reader import ElfFile, Section
 from armsim.loader.elf.resolution import Resolution
-from armsim.loader.image import PAGE, Image, Region
+from armsim.loader.image import PAGE, CodeRegion, Image
 from armsim.loader.object_file import MemberFinder, ObjectFile
 from armsim.loader.supplied import UNITS
 
@@ -89,7 +89,7 @@ def _relocate_section(layout: LinkLayout, file: ElfFile, relocations: Section) -
             raise file.damaged("a relocation lies outside its section or symbol table")
         if index not in bound:
             bound[index] = layout.resolve(file, file.symbols[index])
-        if bound[index] == 0 and relocation.field is Field.BRANCH26:
+        if bound[index] == 0 and relocation.field is ImmediateField.BRANCH26:
             block.write(place, _NOP)  # The ABI turns a call to an undefined weak symbol into a nop.
             continue
         value = _value(layout, relocation, bound[index] + addend, place)
@@ -130,15 +130,15 @@ def _value(layout: LinkLayout, relocation: A64Relocation, address: int, place: i
             return thread_offset
 
 
-def _regions(layout: LinkLayout, owner: ElfObject, unit: int) -> Iterator[Region]:
+def _regions(layout: LinkLayout, owner: ElfObject, unit: int) -> Iterator[CodeRegion]:
     file = owner.tables
     if file.kind != elf.ET_REL:
         first, last = file.loads[0].address, max(load.address + load.size for load in file.loads)
-        yield Region(first + layout.biases[file], last + layout.biases[file], unit, owner, first)
+        yield CodeRegion(first + layout.biases[file], last + layout.biases[file], unit, owner, first)
         return
     for index, start in layout.sections[file].items():
         if size := file.sections[index].size:
-            yield Region(start, start + size, unit, owner, index << SECTION_SHIFT)
+            yield CodeRegion(start, start + size, unit, owner, index << SECTION_SHIFT)
 
 
 def _public_entries(layout: LinkLayout, owner: ElfObject) -> Iterator[int]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from armsim.isa.architecture import Architecture
 from armsim.loader.a32_patching import far_jump
 from armsim.loader.elf.reader import ElfFile
-from armsim.loader.image import Region
+from armsim.loader.image import CodeRegion
 from armsim.loader.memory import ImageMemory, SegmentDraft
 
 _SPACING = 12
@@ -39,7 +39,7 @@ class Veneers:
             self._labels[f"__{name}_from_{'thumb' if thumb else 'arm'}"] = address
         return self._addresses[target, thumb]
 
-    def finish(self, unit: int) -> list[Region]:
+    def finish(self, unit: int) -> list[CodeRegion]:
         self._block.size = _SPACING * len(self._addresses)
-        region = Region(self._block.address, self._block.end, unit, labels=self._labels)
+        region = CodeRegion(self._block.address, self._block.end, unit, labels=self._labels)
         return [region] if self._labels else []
