@@ -3,7 +3,7 @@
 from armsim.findings.context import DiagnosticContext
 from armsim.findings.finding import Finding
 from armsim.loader.demangle import demangle
-from armsim.loader.inline_asm.report import Fault
+from armsim.loader.inline_asm.report import Fault, qualified, symbol_of
 
 
 def asm_findings(context: DiagnosticContext, entry: int) -> list[Finding]:
@@ -25,8 +25,12 @@ def asm_notes(context: DiagnosticContext, entry: int) -> list[str]:
 
 def _reached(context: DiagnosticContext, entry: int) -> set[str]:
     """The functions that ran cover calls through pointers. GCC names its clones with a suffix after a dot."""
-    symbols = filter(None, map(context.image.symbol, [entry & ~1, *context.executed]))
-    return context.image.inline_asm.reachable(name.partition(".")[0] for name, _ in symbols)
+    image = context.image
+    return image.inline_asm.reachable(
+        qualified(image.file_name(address), symbol[0].partition(".")[0])
+        for address in (entry & ~1, *context.executed)
+        if (symbol := image.symbol(address))
+    )
 
 
 def _listed(words: list[str]) -> str:
@@ -41,14 +45,15 @@ def _describe(fault: Fault) -> Finding:
         fix.append("Add " + ", ".join(f'"{name}"' for name in fault.clobbers) + " to the clobber list.")
     if fault.inputs:
         fix.append(f'Pass {_listed(list(fault.inputs))} as an output with "+", as in "+r"(copy).')
-    function = demangle(fault.functions[0]).partition("(")[0] or fault.functions[0]
+    symbol = symbol_of(fault.functions[0])
+    function = demangle(symbol).partition("(")[0] or symbol
     return Finding(
         "asm-clobber",
         f"inline assembly in {function} writes {_listed(written)} without declaring "
         + ("it" if len(written) == 1 and fault.clobbers != ("cc",) else "them"),
         " ".join(fix),
         register=next(iter(fault.clobbers), None),
-        symbol=fault.functions[0],
+        symbol=symbol,
         file=fault.file,
         line=fault.line,
         instruction=fault.instruction,

@@ -26,8 +26,10 @@ A64 = [
     ('".inst 0x4f000400" :: "w"(*p)', "v0"),
     ('"b 1f; .word 0x4f000400; 1:" :', ""),
     (r'".irp r,4,5\n movi v\\r\\().4s, #0\n.endr" ::: "v4"', "v5"),
-    ('"bl elsewhere" :', "x30"),
-    ('"bl elsewhere" ::: "x30"', ""),
+    ('"eor x9, x9, x9; eor x9, x9, x1" :', "x9"),
+    ('"eor x9, x9, x1; eor x9, x9, x1" :', ""),
+    ('"mov x9, x19; mov x19, #3; mov x19, x9" ::: "x9"', ""),
+    ('"cmp %1, #0" : "=@cceq"(n) : "r"(p)', ""),
     ('"mov x3, #1" : "+r"(pinned)', ""),
     ('"mov x3, #1" :: "r"(pinned)', "%0"),
 ]
@@ -72,6 +74,21 @@ def test_a_block_counts_for_its_callers_alone_even_if_it_does_not_run(tmp_path, 
     program = armsim.load(write(tmp_path, text, name))
     for function, expected in [("caller", [(1, "v16")]), ("jumps", [(4, "cc")]), ("bystander", [])]:
         assert [(each.line, each.register) for each in program.function(function)(0).findings] == expected
+
+
+def test_a_static_function_is_not_blamed_for_its_namesake_in_another_source(tmp_path):
+    helper = "static __attribute__((noinline)) void helper(volatile int *p)"
+    bad = write(tmp_path, f"{helper} {{ {BAD} }} void bad(void) {{ helper(0); }}", "bad.c")
+    text = f"""{helper} {{ *p = 1; }} void bad(void);
+        void good(int n) {{ helper(&n); }} void calls_bad(int n) {{ if (n) bad(); }}"""
+    program = armsim.load([bad, write(tmp_path, text)])
+    assert [len(program.function(name)(0).findings) for name in ("good", "calls_bad")] == [0, 1]
+
+
+def test_a_call_writes_the_link_register_and_leaves_a_note(tmp_path):
+    report = open_inputs([write(tmp_path, 'void f(void) { __asm__ volatile("bl g" :); }')]).inline_asm
+    assert [fault.clobbers for fault in report.faults] == [("x30",)]
+    assert "calls a function" in report.gaps[0].note
 
 
 def test_the_report_is_cached_and_travels_with_the_code(tmp_path, monkeypatch):

@@ -93,7 +93,7 @@ def _check(build: Build, statements: dict[Place, bytes], target: CompilerTarget)
         compiled = run_compiler([*clang, *_TO_IR, str(source), "-o", "-"])
     if compiled.returncode:
         return _rejected(build.source, compiled.stderr)
-    module = read_module(os.fsdecode(compiled.stdout))
+    module = read_module(os.fsdecode(compiled.stdout), build.source.name)
     # Under `#ifdef __clang__`, clang may see a block other than the one that was built.
     seen = user_statements(result.stdout)
     shared = {place for place, text in statements.items() if seen.get(place) == text}

@@ -2,8 +2,11 @@
 
 import os
 import re
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
+
+from armsim.loader.inline_asm.report import qualified
 
 _NAME = r'@("[^"]*"|[\w.$-]+)\('
 _ASM = re.compile(r'\bcall(?:br)? (.*?) asm (?:\w+ )*"([^"]*)", "([^"]*)"\((.*)')
@@ -41,22 +44,31 @@ class Module(NamedTuple):
     is_thumb: bool
 
 
-def read_module(ir: str) -> Module:
+def read_module(ir: str, source_name: str) -> Module:
     """Blocks in naked functions, and those after which nothing runs, are left out: they can spoil nothing."""
     nodes = dict(re.findall(r"^(!\d+) = (.*)", ir, re.MULTILINE))
     naked = set(re.findall(r"^attributes (#\d+) = .* naked ", ir, re.MULTILINE))
     blocks, calls = [], set[tuple[str, str]]()
+    # A call to another source goes by way of the bare symbol, which leads to its global definition.
+    for name in map(_unescape, re.findall(f"^declare .*?{_NAME}", ir, re.MULTILINE)):
+        calls.add((qualified(source_name, name), name))
     for header, body in re.findall(r"^(define .*)\n((?s:.*?))^}", ir, re.MULTILINE):
         function = _unescape(re.findall(_NAME, header)[0])
+        if " internal " not in header:
+            calls.add((function, qualified(source_name, function)))
         # The labels of an asm goto, and with them its location, are on a line of their own.
         lines = re.sub(r"\n\s+to label", " to label", body).splitlines()
         for line, following in zip(lines, [*lines[1:], ""], strict=True):
             if not re.search(r"\b(?:call|callbr|invoke) ", line) or "@llvm." in line:
                 continue
             location = "".join(re.findall(r"!dbg (!\d+)", line))
-            functions = tuple(dict.fromkeys([*_inlined_in(nodes, location), function]))
+            functions = tuple(
+                qualified(source_name, name)
+                for name in dict.fromkeys([*_inlined_in(nodes, location), function])
+            )
             if not (asm := _ASM.search(line.replace("invoke ", "call ", 1))):
-                calls.update((f, _unescape(name)) for f in functions for name in re.findall(_NAME, line))
+                callees = [qualified(source_name, _unescape(name)) for name in re.findall(_NAME, line)]
+                calls.update(product(functions, callees))
             elif naked.isdisjoint(header.split()) and following.split(",")[0].strip() != "unreachable":
                 constraints = asm[3].split(",") if asm[3] else []
                 clobbers = tuple(each[2:-1].lower() for each in constraints if each.startswith("~"))

@@ -4,6 +4,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 
+def qualified(source_name: str, symbol: str) -> str:
+    """A function's name in a report. Static functions in different sources may share a symbol."""
+    return f"{source_name}/{symbol}"
+
+
+def symbol_of(function: str) -> str:
+    return function.partition("/")[2]
+
+
 class Fault(NamedTuple):
     """The undeclared writes of one block."""
 
@@ -23,7 +32,7 @@ class Gap(NamedTuple):
 
 
 class AsmReport(NamedTuple):
-    """The result for any number of sources. Functions go by their symbols."""
+    """The result for any number of sources. A function goes by the name that `qualified` gives it."""
 
     faults: tuple[Fault, ...] = ()
     gaps: tuple[Gap, ...] = ()

@@ -20,7 +20,7 @@ Pair = tuple[int, int]
 
 _NEVER_ALLOCATED = (SP, FPCR, FFR)
 _MOVE = re.compile(r"[fvu]?mov|v?mrs|v?msr|v?orr|ins|dup")
-_SELF_INVERSE = re.compile(r"v?eor|v?mvn|not|[fv]?neg|v?rev|rbit|vswp|vtrn|v?ext")
+_SELF_INVERSE = re.compile(r"v?eor|v?mvn|not|[fv]?neg|v?rev|rbit|vswp|vtrn")
 # These set only the GE bits, in which compilers keep nothing.
 _SETS_GE = re.compile(r"[su](?:add8|add16|sub8|sub16|asx|sax)")
 
@@ -48,6 +48,9 @@ def judge(
             if operand.is_output and placement.kind != "memory":
                 declared.add(pair)
     steps, has_branches, gap = _steps(copies, mode, owners)
+    scratch = range(4) if is_a32 else range(18)
+    if not gap and _calls_out(steps) and any((register, register) not in declared for register in scratch):
+        gap = "it calls a function, which may change scratch registers that the block does not declare"
     clobbers, inputs, first = dict[int, str](), dict[int, str](), ""
     for step in steps:
         for pair in filter(None, [*step.writes, step.updated_base]):
@@ -111,6 +114,10 @@ def _step(one: Instruction, other: Instruction) -> Step:
     )
 
 
+def _calls_out(steps: list[Step]) -> bool:
+    return any(step.instruction.branch in (Branch.CALL, Branch.INDIRECT_CALL) for step in steps)
+
+
 def _spills_over(block: Block, step: Step, pair: Pair, owners: dict[Pair, int]) -> bool:
     """Whether a 32-bit block declares one s register of a d register, and writes the other."""
     if pair in owners or not V0 <= pair[0] < FLAGS:
@@ -155,6 +162,9 @@ def _cancel_out(pair: Pair, changes: list[Step], has_branches: bool) -> bool:
     if not all(pair in step.reads for step in changes):
         return False
     if all(_SELF_INVERSE.match(text) for text in texts):
+        zeroes = any(re.fullmatch(r"v?eor \S+ ([^,]+), \1", text) for text in texts)
+        return not zeroes and all(texts.count(text) % 2 == 0 for text in texts)
+    if all(re.match("v?ext", text) for text in texts):
         return len(texts) > 1
     amounts = [_amount(text) for text in texts]
     if all(text.startswith("ror") for text in texts):
