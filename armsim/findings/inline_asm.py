@@ -1,34 +1,35 @@
 """Words the faults in inline assembly that belong to one call."""
 
-from armsim.findings.context import DiagnosticContext
+from collections.abc import Sequence
+
 from armsim.findings.finding import Finding
 from armsim.loader.demangle import demangle
+from armsim.loader.image import Image
 from armsim.loader.inline_asm.report import Fault, qualified, symbol_of
 
 
-def asm_findings(context: DiagnosticContext, entry: int) -> list[Finding]:
+def asm_findings(image: Image, entry: int, executed: Sequence[int]) -> list[Finding]:
     """The faults in the function at `entry` and in whatever it calls, whether or not they were executed."""
-    faults = context.image.inline_asm.faults
-    reached = _reached(context, entry) if faults else set()
+    faults = image.inline_asm.faults
+    reached = _reached(image, entry, executed) if faults else set()
     # A block that was inlined in several places is still one fault.
     found = {fault._replace(functions=()): fault for fault in faults if reached.intersection(fault.functions)}
     return [_describe(fault) for fault in found.values()]
 
 
-def asm_notes(context: DiagnosticContext, entry: int) -> list[str]:
+def asm_notes(image: Image, entry: int, executed: Sequence[int]) -> list[str]:
     """What the user should know of the assembly that could not be checked."""
-    gaps = context.image.inline_asm.gaps
-    reached = _reached(context, entry) if gaps else set()
+    gaps = image.inline_asm.gaps
+    reached = _reached(image, entry, executed) if gaps else set()
     notes = (gap.note for gap in gaps if not gap.functions or reached.intersection(gap.functions))
     return list(dict.fromkeys(notes))
 
 
-def _reached(context: DiagnosticContext, entry: int) -> set[str]:
+def _reached(image: Image, entry: int, executed: Sequence[int]) -> set[str]:
     """The functions that ran cover calls through pointers. GCC names its clones with a suffix after a dot."""
-    image = context.image
     return image.inline_asm.reachable(
         qualified(image.file_name(address), symbol[0].partition(".")[0])
-        for address in (entry & ~1, *context.executed)
+        for address in (entry & ~1, *executed)
         if (symbol := image.symbol(address))
     )
 

@@ -51,6 +51,7 @@ def _lines(checked: Checked, list_branches: bool) -> Iterator[Text]:
     if any(each.needed > 1 for each in checked.alignments.values()):
         needs = ", ".join(f"{name} {each.needed}" for name, each in checked.alignments.items())
         yield Text(printable(f"  Alignment needed, in bytes: {needs}"))
+    yield from (Text(printable(f"  note: {note}")) for note in checked.notes)
     for failure in checked.failures:
         yield Text()
         yield from finding_text(failure.finding)

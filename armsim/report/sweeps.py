@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from armsim.isa.architecture import Architecture
+from armsim.loader.inline_asm.report import NOTE_PREFIX
 from armsim.report.layout import Lines, print_sections, table
 from armsim.report.text import count, duration, figure, percent, printable
 from armsim.tuning.ranking import RankedPoint, Ranking, Sweep, shape_text
@@ -98,6 +99,8 @@ def _contest_lines(ranking: Ranking) -> Lines:
         first, *rest = map(printable, entry.reason.splitlines() or [""])
         yield Text.assemble("  ", (entry.status.upper(), "red"), f" {printable(name)}: {first}")
         yield from (Text(f"        {line}") for line in rest)
+    notes = dict.fromkeys(note for entry in ranking.entries for note in entry.run.get("notes") or ())
+    yield from (Text(printable(f"  note: {note}")) for note in notes if note.startswith(NOTE_PREFIX))
 
 
 def _inert(value: object) -> object:

@@ -59,6 +59,7 @@ class Checked:
     ignored: int
     alignments: Mapping[str, Alignment]  # by buffer
     run: Run | None = None  # a timed run on `typical_shape`, if one was asked for
+    notes: tuple[str, ...] = ()  # on what could not be checked
 
     @property
     def findings(self) -> list[Finding]:
@@ -82,6 +83,7 @@ class Checked:
                 for key in ("function", "verified", "completed", "guessed", "shapes", "ignored")
             },
             "findings": findings,
+            "notes": list(dict.fromkeys([*(self.run.notes if self.run else ()), *self.notes])),
             "alignment_bytes": {name: each.needed for name, each in self.alignments.items()},
             "missed_branches": [asdict(branch) for branch in self.missed_branches],
         }

@@ -145,8 +145,7 @@ class Call:
         ]
         buffers += [BufferUse(name, owner, None, memory) for owner, name in OWNER_NAMES.items()]
         notes = [*emulator.image.notes, *dropped_events_notes(outcome.dropped_events)]
-        if emulator.image.inline_asm.gaps:
-            notes += asm_notes(self.context(outcome), self.job.entry)
+        notes += asm_notes(emulator.image, self.job.entry, outcome.counters["address"].tolist())
         core = options.machine.core
         if options.vector_length not in (None, core.vector_length):
             notes.append(

@@ -30,7 +30,7 @@ def collect_findings(job: CallJob, outcome: Outcome, context: DiagnosticContext)
     else:
         pairs = zip(job.layout.blocks, outcome.buffers, strict=True)
         found += [describe_unwritten(block, region, context) for block, region in pairs]
-    return fold(filter(None, [*found, *asm_findings(context, job.entry)]))
+    return fold(filter(None, [*found, *asm_findings(context.image, job.entry, context.executed)]))
 
 
 def describe_event(

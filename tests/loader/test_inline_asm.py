@@ -5,6 +5,7 @@ import pickle
 import pytest
 
 import armsim
+from armsim.cli.main import main
 from armsim.loader.bundle import InputBundle
 from armsim.loader.inline_asm import analysis
 from armsim.loader.inputs import open_inputs
@@ -89,6 +90,17 @@ def test_a_call_writes_the_link_register_and_leaves_a_note(tmp_path):
     report = open_inputs([write(tmp_path, 'void f(void) { __asm__ volatile("bl g" :); }')]).inline_asm
     assert [fault.clobbers for fault in report.faults] == [("x30",)]
     assert "calls a function" in report.gaps[0].note
+
+
+@pytest.mark.parametrize("command", ["run", "check", "sweep"])
+def test_every_command_shows_the_finding_and_the_note(tmp_path, capsys, command):
+    unknown = '__asm__ volatile("adr x9, 1f; br x9; 1:" ::: "x9");'
+    path = write(tmp_path, f"void f(void) {{ {BAD}\n{unknown} }}")
+    assert main([command, str(path)]) == 1
+    shown = " ".join(capsys.readouterr().out.split())
+    assert "writes v16 without declaring it" in shown
+    assert "could not fully check the block at kernel.c:2" in shown
+    assert main([command, str(path), "--ignore", "asm-clobber"]) == 0
 
 
 def test_the_report_is_cached_and_travels_with_the_code(tmp_path, monkeypatch):

@@ -14,7 +14,7 @@ from armsim.errors import ArmsimError
 from armsim.loader.inline_asm.assembler import assemble, first_error
 from armsim.loader.inline_asm.ir import Module, read_module
 from armsim.loader.inline_asm.operands import expand, place_operands
-from armsim.loader.inline_asm.report import AsmReport, Fault, Gap, merge
+from armsim.loader.inline_asm.report import NOTE_PREFIX, AsmReport, Fault, Gap, merge
 from armsim.loader.inline_asm.statements import Place, user_statements, with_clang_clobbers
 from armsim.loader.inline_asm.writes import judge
 from armsim.loader.toolchain.compiler import CPP_SUFFIXES, Build, zig_command
@@ -46,7 +46,7 @@ def check_sources(builds: Sequence[Build], target: CompilerTarget) -> AsmReport:
 
 def _unchecked(path: Path, reason: str) -> AsmReport:
     return AsmReport(
-        gaps=(Gap((), f"asm-clobber did not check the inline assembly of {path.name}: {reason}."),)
+        gaps=(Gap((), f"{NOTE_PREFIX} did not check the inline assembly of {path.name}: {reason}."),)
     )
 
 
@@ -116,7 +116,7 @@ def _rejected(path: Path, log: bytes) -> AsmReport:
 
 
 def _note(file: str, line: int, reason: str) -> str:
-    return f"asm-clobber could not fully check the block at {Path(file).name}:{line}: {reason}."
+    return f"{NOTE_PREFIX} could not fully check the block at {Path(file).name}:{line}: {reason}."
 
 
 def _check_blocks(module: Module, clang: list[str], is_a32: bool, reserved: list[str]) -> AsmReport:

@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+# Every note on assembly that was not checked starts with this. A sweep shows these notes and no others.
+NOTE_PREFIX = "asm-clobber"
+
 
 def qualified(source_name: str, symbol: str) -> str:
     """A function's name in a report. Static functions in different sources may share a symbol."""
