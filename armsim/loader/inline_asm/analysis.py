@@ -15,7 +15,7 @@ from armsim.loader.inline_asm.assembler import assemble, first_error
 from armsim.loader.inline_asm.ir import Module, read_module
 from armsim.loader.inline_asm.operands import expand, place_operands
 from armsim.loader.inline_asm.report import NOTE_PREFIX, AsmReport, Fault, Gap, merge
-from armsim.loader.inline_asm.statements import Place, user_statements, with_clang_clobbers
+from armsim.loader.inline_asm.statements import Place, operand_label, user_statements, with_clang_clobbers
 from armsim.loader.inline_asm.writes import judge
 from armsim.loader.toolchain.compiler import CPP_SUFFIXES, Build, zig_command
 from armsim.loader.toolchain.subprocesses import run_compiler
@@ -99,12 +99,22 @@ def _check(build: Build, statements: dict[Place, bytes], target: CompilerTarget)
     shared = {place for place, text in statements.items() if seen.get(place) == text}
     module = module._replace(blocks=[block for block in module.blocks if (block.file, block.line) in shared])
     report = _check_blocks(module, clang, is_a32, reserved)
+    report = report._replace(faults=tuple(_with_names(fault, statements) for fault in report.faults))
     if differing := [place for place in statements if place not in shared]:
         others = f", and at {len(differing) - 1} more" * (len(differing) > 1)
         note = _note(*differing[0], f"the preprocessor gives clang other text there{others}")
         report = report._replace(gaps=(*report.gaps, Gap((), note)))
     cache.store(key, json.dumps(report).encode())
     return report
+
+
+def _with_names(fault: Fault, statements: dict[Place, bytes]) -> Fault:
+    """The IR numbers the operands, but the user may know them only by name."""
+    line = statements[fault.file, fault.line]
+    named = (
+        re.sub(r"%(\d+)", lambda found: operand_label(line, int(found[1])), each) for each in fault.inputs
+    )
+    return fault._replace(inputs=tuple(named))
 
 
 def _tuples(value: list) -> tuple:  # type: ignore[type-arg]
