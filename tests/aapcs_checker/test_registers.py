@@ -78,7 +78,8 @@ def test_inline_assembly_needs_its_clobber(c_program, register, clobber, code):
     void good(void) {{ __asm__ volatile("{code}" ::: "{clobber}"); }}"""
     program = c_program(source)
     run = program.function("bad")()
-    assert blamed(run) == [("callee-saved", register, bug_line(source))]
+    line = bug_line(source)
+    assert blamed(run) == [("callee-saved", register, line), ("asm-clobber", clobber, line)]
     assert f'"{clobber}"' in run.findings[0].mend
     assert blamed(program.function("good").check()) == []
 

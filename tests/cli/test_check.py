@@ -55,7 +55,7 @@ def test_a_tail_bug_is_shown_once_on_its_smallest_shape_and_reproduces(cli):
 def test_a_fault_on_every_shape_does_not_hide_one_on_a_large_shape(cli):
     clobber = '__asm__ volatile("movi v8.4s, #0"); C[i * N + j] = K == 65 ? 0 : sum'
     _, [run] = check(cli, gemm(store=clobber))
-    assert rules_of(run) == {"callee-saved", "wrong-result"}
+    assert rules_of(run) == {"asm-clobber", "callee-saved", "wrong-result"}
 
 
 def test_a_stride_that_is_ignored_shows_only_with_padding(cli):

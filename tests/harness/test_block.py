@@ -132,7 +132,7 @@ def test_a_wrong_guess_at_the_panels_is_not_blamed_on_the_kernel(cli):
 
 def test_the_abi_is_checked_behind_the_packing(cli):
     source = cli.c(micro_source().replace("float sum", '__asm__ volatile("movi d9, #0"); float sum'))
-    assert cli.run(source, "--block", "8x6x2").rules == ["callee-saved"]
+    assert cli.run(source, "--block", "8x6x2").rules == ["callee-saved", "asm-clobber"]
 
 
 def test_packing_is_reported_apart(cli):
