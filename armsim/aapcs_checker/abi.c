@@ -83,10 +83,19 @@ Activation *abi_enter(Abi *abi, uint32_t frame) {
     return activation;
 }
 
+// `first_write` records a push or a pop, and `last_write` any other write, which has been reported already.
+static void check_shadow_stack(Abi *abi, const Activation *activation, unsigned id, uint64_t pc) {
+    uint64_t change = register_integer(abi->registers, id) - activation->expected[id].low;
+    if (change && activation->first_write[id] && !activation->last_write[id])
+        event_record(abi->log, (Event){pc, .kind = EVENT_PLATFORM_REGISTER, .subject = id, .extra = change});
+}
+
 void abi_leave(Abi *abi, uint64_t pc) {
     INVARIANT(abi->depth > 0);
     Activation *activation = &abi->activations[--abi->depth];
     for (unsigned id = 0; id < ABI_REGISTERS; id++) {
+        if (abi->rules.watch[id] & WATCH_SHADOW_STACK)
+            check_shadow_stack(abi, activation, id, pc);
         if (!abi->rules.preserved[id])
             continue;
         uint64_t last = activation->last_write[id], expected = activation->expected[id].low;
@@ -135,14 +144,29 @@ static void note_write(Abi *abi, unsigned id, uint64_t pc) {
     activation->last_write[id] = pc;
 }
 
+// Whether it is `str x30, [x18], #8` or `ldr x30, [x18, #-8]!`, given that it writes back to x18.
+static bool pushes_or_pops_link(const Instruction *instruction) {
+    const MemoryOperand *memory = &instruction->memory;
+    if (memory->size != 8)
+        return false;
+    if (memory->transfer == TRANSFER_LOAD)
+        return memory->offset == -8 && instruction->write_count == 1 &&
+               instruction->writes[0] == REGISTER_LINK;
+    return memory->offset == 0 && memchr(instruction->reads, REGISTER_LINK, instruction->read_count);
+}
+
 void abi_note_writes(Abi *abi, const Instruction *instruction, uint64_t pc) {
     for (unsigned index = 0; index < instruction->write_count; index++) {
         unsigned id = instruction->writes[index];
         if (abi->rules.watch[id])
             note_write(abi, id, pc);
     }
-    if (instruction->memory.writeback && abi->rules.watch[instruction->memory.base])
-        note_write(abi, instruction->memory.base, pc);
+    unsigned base = instruction->memory.base,
+             watch = instruction->memory.writeback ? abi->rules.watch[base] : 0;
+    if (watch & WATCH_SHADOW_STACK && pushes_or_pops_link(instruction))
+        abi->activations[abi->depth - 1].first_write[base] = pc;
+    else if (watch)
+        note_write(abi, base, pc);
 }
 
 bool abi_watches(const Abi *abi, const Instruction *instruction) {

@@ -5,7 +5,7 @@
 #include "isa/register_file.h"
 
 enum { ABI_REGISTERS = REGISTER_FFR + 1, MAX_ACTIVATIONS = 32 };
-enum { WATCH_PRESERVED = 1, WATCH_RESERVED = 2 };
+enum { WATCH_PRESERVED = 1, WATCH_RESERVED = 2, WATCH_SHADOW_STACK = 4 };
 
 // A bit for each x and v register. The bit of sp stands for the flags.
 typedef uint64_t RegisterMask;

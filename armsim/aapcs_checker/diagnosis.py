@@ -3,10 +3,14 @@
 from collections.abc import Callable
 
 from armsim.aapcs_checker.standards import STANDARDS
+from armsim.calling.platforms import PLATFORMS
 from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding
-from armsim.isa.instruction import FPCR, P0, V0, Branch, Instruction, Transfer
+from armsim.isa.instruction import FPCR, P0, SP, V0, Branch, Instruction, Transfer
+from armsim.loader.image import PAGE
 from armsim.native import lib
+
+_PROBES = {("str", "xzr"), ("ldr", "xzr"), ("str", "r0")}
 
 _FPCR_FIELDS = {"the rounding mode": 3 << 22, "flush-to-zero": 1 << 24 | 1 << 19, "default NaN": 1 << 25}
 
@@ -87,8 +91,12 @@ def _fp_control(event: Event, context: DiagnosticContext) -> Finding | None:
 
 
 def _platform_register(event: Event, context: DiagnosticContext) -> Finding:
-    message = f"{context.function} writes x18, which {context.platform} reserves"
+    owner = context.platform if PLATFORMS[context.platform].reserves_x18 else "the shadow call stack"
+    message = f"{context.function} writes x18, which {owner} reserves"
     fix = "Saving it is not enough, since the system may use it at any moment. Use another register."
+    if event.extra:
+        message = f"{context.function} returns with the shadow call stack in x18 unbalanced"
+        fix = "Match each `str x30, [x18], #8` with one `ldr x30, [x18, #-8]!`, on every path."
     return context.blame(Finding("platform-register", message, fix, register="x18"), event.pc)
 
 
@@ -115,7 +123,22 @@ def _lost_return(event: Event, context: DiagnosticContext) -> Finding:
     )
 
 
-def _below_stack(event: Event, context: DiagnosticContext) -> Finding:
+def _is_stack_probe(event: Event, context: DiagnosticContext) -> bool:
+    """Whether the access only touches a page ahead of sp, so that a guard page would fault.
+
+    GCC's probes store xzr, or in 32-bit code r0, to an address or through a base register
+    that is at least a page under sp. Nothing reads such a word, and a read would still be reported.
+    """
+    instruction = context.instruction_at(event.pc)
+    if not instruction or not (memory := instruction.memory) or memory.writeback or memory.base == SP:
+        return False
+    form = instruction.mnemonic.removesuffix(".w"), instruction.operands.partition(",")[0]
+    return form in _PROBES and max(event.value, event.value + memory.offset) >= PAGE
+
+
+def _below_stack(event: Event, context: DiagnosticContext) -> Finding | None:
+    if _is_stack_probe(event, context):
+        return None
     verb = "writes" if event.extra & lib.ACCESS_WRITES else "reads"
     zone = f"a red zone of only {context.red_zone} bytes" if context.red_zone else "no red zone"
     fix = f"There is {zone} on {context.platform}, so a signal handler may overwrite that memory."

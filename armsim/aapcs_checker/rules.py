@@ -39,6 +39,7 @@ class RegisterContract:
     vector_pcs: bool = False
     sve: bool = False
     sve_pcs: bool = False
+    shadow_call_stack: bool = False
 
     @property
     def scratch(self) -> list[int]:
@@ -68,9 +69,9 @@ def configure(abi: CData, contract: RegisterContract, poison: Poison) -> None:
     abi.rules = _native_rules(contract, poison)[0]
 
 
-def configure_for_program(abi: CData, reserves_x18: bool) -> None:
+def configure_for_program(abi: CData, reserves_x18: bool, shadow_call_stack: bool) -> None:
     """Arguments are unknown, so only preserved registers are seeded; and not x29, which unwinders follow."""
-    configure(abi, RegisterContract(AAPCS64, reserves_x18), Poison())
+    configure(abi, RegisterContract(AAPCS64, reserves_x18, shadow_call_stack=shadow_call_stack), Poison())
     abi.rules.unspecified = register_mask((*AAPCS64.preserved_integers[:-1], *PRESERVED_D))
     abi.rules.call_clobbered = abi.rules.call_clobbered_high = 0
 
@@ -86,7 +87,9 @@ def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
     for register, parts in preserved.items():
         rules.preserved[register], rules.watch[register] = parts, lib.WATCH_PRESERVED
     if contract.reserves_x18:
-        rules.watch[PLATFORM_REGISTER] = lib.WATCH_RESERVED
+        rules.watch[PLATFORM_REGISTER] = (
+            lib.WATCH_RESERVED | lib.WATCH_SHADOW_STACK * contract.shadow_call_stack
+        )
     rules.preserved_whole = register_mask(PRESERVED_Q if contract.vector_pcs else ())
     rules.unspecified = register_mask(contract.unspecified)
     rules.narrow_arguments = register_mask(contract.narrow_arguments)

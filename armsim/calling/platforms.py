@@ -17,6 +17,7 @@ class Platform:
     name: str
     red_zone: int  # The number of bytes below sp that a function may use.
     reserves_x18: bool
+    shadow_call_stack: bool = False  # x18 points at a stack that holds only return addresses.
     char_is_signed: bool = False
     long_size: int = 8
     long_double_size: int = 16
@@ -45,6 +46,7 @@ class Platform:
         return replace(
             self,
             reserves_x18=False,
+            shadow_call_stack=False,
             long_size=4,
             long_double_size=8,
             caller_widens=True,
@@ -58,7 +60,7 @@ class Platform:
 
 
 LINUX = Platform("linux", red_zone=0, reserves_x18=False)
-ANDROID = Platform("android", red_zone=0, reserves_x18=True)
+ANDROID = Platform("android", red_zone=0, reserves_x18=True, shadow_call_stack=True)
 APPLE = Platform(
     "apple",
     red_zone=128,

@@ -52,6 +52,7 @@ class A32(Backend):
     hooks = "hook_instruction_a32", "hook_page_a32"
     exit_code = bytes.fromhex("fedeffe7")  # udf in either state
     breakpoint = "bkpt"
+    fp_status_name = arm.UC_ARM_REG_FPSCR
     constants_owner = lib.OWNER_CODE  # a microcontroller keeps both in flash
 
     def __init__(self, image: Image) -> None:

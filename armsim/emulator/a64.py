@@ -68,6 +68,7 @@ class A64(Backend):
     hooks = "hook_instruction", "hook_page"
     exit_code = NOP.to_bytes(4, "little")
     breakpoint = "brk"
+    fp_status_name = arm64.UC_ARM64_REG_FPSR
     constants_owner = lib.OWNER_GLOBALS
 
     def new_engine(self) -> Any:

@@ -18,6 +18,9 @@ from armsim.native import CData, ffi, lib
 STACK_BYTES = 8 << 20
 CALLER_FRAME_BYTES = 4096
 MARGIN = 4096  # mapped and poisoned on each side of a buffer
+SHADOW_STACK_BYTES = STACK_BYTES // 2  # A frame takes at least 16 bytes of the stack, and 8 of this.
+# For each segment that has been written to: the address and the contents of a span that covers the writes.
+Changes = tuple[tuple[Region, int, NDArray[np.uint8]], ...]
 
 
 def owner_of_buffer(index: int) -> int:
@@ -31,6 +34,8 @@ class AddressSpace:
         self._room, stack_base = backend.addresses.data, backend.addresses.stack_base
         self._engine, self._stack_bounds = engine, stack_bounds
         self.table = RegionTable(bounds)
+        self._changes: Changes = ()
+        self._shadow_stack: Region | None = None
         self.buffers: list[Region] = []
         self._data = engine.map(self._room.start, 16 << 20)
         self._stack = engine.map(stack_base, STACK_BYTES)
@@ -53,6 +58,23 @@ class AddressSpace:
         for region in self._segments:
             engine.map(region.mapped_start, region.mapped_end - region.mapped_start)
             self._restore(region, range(region.start, region.start + len(self._segments[region].data)))
+
+    def changes(self) -> Changes:
+        """How the segments differ from the image's, after a run."""
+        spans = {region: self.table.written(region) for region in self._segments if not region.read_only}
+        for region, start, data in self._changes:
+            spans[region] = range(min(start, spans[region].start), max(start + len(data), spans[region].stop))
+        memory = self._engine.memory
+        return tuple(
+            (r, span.start, memory(span.start, len(span)).copy()) for r, span in spans.items() if span
+        )
+
+    def start_from(self, changes: Changes) -> None:
+        """From the next `reset` on, runs start with these changes to the image."""
+        if changes is not self._changes:
+            stale, self._changes = self._changes, changes
+            for region, start, data in (*stale, *changes):
+                self._restore(region, range(start, start + len(data)))
 
     def reset(self, blocks: Sequence[Block], data_end: int, poison: Poison) -> None:
         """Undo the last run's changes to the image, and load the arguments."""
@@ -99,6 +121,17 @@ class AddressSpace:
         self._stack_bounds.stack_poison = poison.word(Source("stack"))
         return sp
 
+    def add_shadow_stack(self) -> int:
+        """Gives this run the stack of return addresses that -fsanitize=shadow-call-stack keeps at x18."""
+        start, size = self._stack_region.mapped_end + STACK_BYTES, SHADOW_STACK_BYTES
+        if self._shadow_stack is None:
+            self._engine.map(start, size)
+            name, owner = "the shadow call stack", lib.OWNER_STACK
+            self._shadow_stack = Region("segment", name, start, size, start, start + size, owner)
+        self._engine.discard(start, size)
+        self.table.add(self._shadow_stack)
+        return start
+
     def _load(self, block: Block, owner: int, poison: Poison) -> Region:
         low, high = (block.address - MARGIN) // 8 * 8, block.address + block.size + block.slack + MARGIN
         states = block.states()
@@ -132,6 +165,10 @@ class AddressSpace:
             if len(data) < len(span):
                 memory[:] = 0
             memory[first - span.start :][: len(data)] = np.frombuffer(data, np.uint8)
+            for _, start, contents in self._changes:
+                low, high = max(span.start, start), min(span.stop, start + len(contents))
+                if low < high:
+                    memory[low - span.start : high - span.start] = contents[low - start : high - start]
 
 
 def _region_of(segment: Segment, backend: Backend) -> Region:

@@ -48,6 +48,7 @@ class Backend(ABC):
     hooks: tuple[str, str]  # the native functions for each instruction, and for each page
     exit_code: bytes  # at the address that a call returns to
     breakpoint: str
+    fp_status_name: int  # Unicorn's number for the register that holds the floating-point flags
     hard_float = True  # floating-point arguments are in floating-point registers
     constants_owner: int  # to which the cache model charges read-only data
 

@@ -8,6 +8,7 @@ from armsim.cycle_model.model import cost_index
 from armsim.emulator.assists.host_simd import HOST_ROWS
 from armsim.emulator.backend import Backend, changed_registers
 from armsim.emulator.engine import RETURN_ADDRESS, Engine
+from armsim.emulator.libc.libm import ENVIRONMENT
 from armsim.emulator.libc.services import service_results
 from armsim.isa.instruction import SP, Instruction, Role
 from armsim.isa.packing import pack_instruction
@@ -111,7 +112,7 @@ class GuestCode:
         if image.is_public_entry(address) and not self._backend.is_compiler_helper(address):
             site.flags |= lib.SITE_PUBLIC
         if address in image.imports:
-            site.flags |= lib.SITE_SERVICE
+            site.flags |= lib.SITE_SERVICE | lib.SITE_FP_STATE * (image.imports[address] in ENVIRONMENT)
 
     def _code_in(self, page: int) -> list[tuple[int, bytes | memoryview]]:
         if page == RETURN_ADDRESS:

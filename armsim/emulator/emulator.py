@@ -1,25 +1,45 @@
 """Runs calls into one image, again and again, each from the same clean state."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
 
 from armsim.aapcs_checker.rules import configure
+from armsim.aapcs_checker.standards import PLATFORM_REGISTER
 from armsim.calling.layout import Frame
 from armsim.calling.types import round_up
 from armsim.cycle_model.model import CycleModel
 from armsim.emulator.address_space import MARGIN, AddressSpace
 from armsim.emulator.code import GuestCode
+from armsim.emulator.constructors import BUDGET, StartState, construct, needs_constructors
 from armsim.emulator.engine import RETURN_ADDRESS
 from armsim.emulator.job import CallJob, Outcome, register_arguments, stack_arguments
+from armsim.emulator.libc.guest import Guest, System
 from armsim.emulator.libc.heap import Heap
-from armsim.emulator.libc.services import Services, unresolved
+from armsim.emulator.libc.printing import output_notes
+from armsim.emulator.libc.services import MissingImportError, Services, unresolved
 from armsim.emulator.processor import Processor
 from armsim.errors import ArmsimError, UnsupportedError
+from armsim.findings.stop import Stop
+from armsim.isa.architecture import Architecture
 from armsim.isa.instruction import LINK, P0, SP, V0
 from armsim.loader.image import PAGE, STUB_SPACING, Image
-from armsim.memory_checker.poison import Poison
+from armsim.memory_checker.poison import ZERO, Poison
 from armsim.native import CData, copy_array, ffi, lib
 from armsim.runtime.records import DRIVER, END, Arguments, call_record
 from armsim.tracing.container import TraceWriter
+
+_SHADOW_PUSH = 0xF800865E  # str x30, [x18], #8
+# What completes the sentence "it ...", for a constructor that stopped.
+_STOPS = {
+    "budget": "runs too long",
+    "fault": "faults",
+    "overflow": "overflows the stack",
+    "bad-jump": "faults",
+}
 
 
 class Emulator(Processor):
@@ -30,6 +50,16 @@ class Emulator(Processor):
         self._job: CallJob
         self._services: Services
         self._trace: TraceWriter | None
+        self._needs_constructors: dict[int, bool] = {}  # by entry
+        self._start_states: dict[System, StartState] = {}  # A constructor may choose code to suit the core.
+
+    @cached_property
+    def uses_shadow_stack(self) -> bool:
+        """Whether any code was built with -fsanitize=shadow-call-stack, which works only if x18 is set up."""
+        code = (
+            s for s in self.image.segments if s.executable and self.image.architecture is Architecture.A64
+        )
+        return any(_SHADOW_PUSH in np.frombuffer(s.data, "<u4", len(s.data) // 4) for s in code)
 
     def execute(
         self,
@@ -41,31 +71,97 @@ class Emulator(Processor):
     ) -> Outcome:
         """Run the job, through the models if they are given. `timeline` numbers instructions to record."""
         hook = self._hook
-        self._job, self._trace = job, trace
-        hook.trace = trace.native if trace else ffi.NULL
         if not hook.thread.registers.p:
-            job = self._job = _without_sve(job)
+            job = _without_sve(job)
+        state = self._start_state(job)
+        self._space.start_from(state.changes)
         self._configure(job, poison, model)
         self.timeline = ffi.new("TimelineEntry[]", len(timeline))
         if model:
             model.native.timeline = self.timeline, timeline.start, len(timeline)
         start, sp = self._load_arguments(job, poison)
-        heap = Heap(self._engine, self._space.table, poison, self.backend.addresses.heap)
-        self._services = Services(self._engine, hook, heap, self.backend)
         marks = [(self._entry_site(job.entry), lib.SITE_UNDER_TEST)]
         marks += [(self._entry_site(address), lib.SITE_CALLBACK) for address in job.layout.code_pointers]
         try:
             for site, flag in marks:
                 site.flags |= flag
-            lib.hook_begin(hook, RETURN_ADDRESS)
-            self._interruption = None
-            self._engine.start(start)
-            return self._outcome(job, sp, heap.peak_bytes)
+            with self._serving(job, state, poison, trace):
+                self._run(start)
+                return self._outcome(job, sp, state)
         finally:
             for site, flag in marks:
                 site.flags &= ~flag
+
+    @contextmanager
+    def _serving(
+        self, job: CallJob, state: StartState, poison: Poison, trace: TraceWriter | None = None
+    ) -> Iterator[Guest]:
+        """Gives the guest its heap and its imports. The address space must have been reset."""
+        heap = Heap(self._engine, self._space.table, poison, self.backend.addresses.heap)
+        guest = Guest(self._engine, self._hook, heap, self.backend, job.system)
+        self._job, self._trace, self._services = job, trace, Services(guest)
+        self._hook.trace = trace.native if trace else ffi.NULL
+        try:
+            heap.load(state.heap)
+            yield guest
+        finally:
             heap.close()
             del self._job, self._services, self._trace
+
+    def _run(self, start: int) -> None:
+        self._engine.write_register(LINK, RETURN_ADDRESS | start & self.backend.state_bits)
+        lib.hook_begin(self._hook, RETURN_ADDRESS)
+        self._interruption = None
+        self._engine.start(start)
+
+    def _start_state(self, job: CallJob) -> StartState:
+        if job.entry not in self._needs_constructors:
+            self._needs_constructors[job.entry] = needs_constructors(self.image, self.code, job.entry)
+        if not self._needs_constructors[job.entry]:
+            return StartState()
+        if job.system not in self._start_states:
+            quiet = replace(job, budget=BUDGET, strict_alignment=False, progress=None)
+            self._start_states[job.system] = construct(self.image, partial(self._run_constructors, quiet))
+        return self._start_states[job.system]
+
+    def _run_constructors(
+        self, job: CallJob, state: StartState, constructors: Sequence[int]
+    ) -> StartState | tuple[int, str]:
+        """No model runs, no function is under test, and what the bounds check logs is dropped."""
+        poison, space, engine = Poison(ZERO), self._space, self._engine
+        space.start_from(state.changes)
+        space.reset((), self.backend.addresses.data.start, poison)
+        x18 = self._platform_register(job)
+        with self._serving(job, state, poison) as guest:
+            for index, entry in enumerate(constructors):
+                self._configure(job, poison, None)
+                nothing = self.image.variables["environ"]  # An empty list, for argv and envp.
+                registers = {SP: space.build_stack(b"", poison), 0: 0, 1: nothing, 2: nothing, **x18}
+                for register, value in registers.items():
+                    engine.write_register(register, value)
+                self._run(entry)
+                if reason := self._why_unfinished():
+                    return index, reason
+            notes = (*state.notes, *output_notes("The constructors", guest.output))
+            return StartState(space.changes(), guest.heap.save(), notes)
+
+    def _why_unfinished(self) -> str | None:
+        try:
+            stop = self._checked_stop()
+        except MissingImportError as error:
+            return f"it needs {error.name}"
+        except UnsupportedError:
+            return "it does something that armsim cannot emulate"
+        if stop is None:
+            return None
+        reason = stop.detail if stop.reason == "trap" else _STOPS.get(stop.reason)
+        return f"it {reason or 'reaches an instruction that the core lacks'}"
+
+    def _platform_register(self, job: CallJob) -> dict[int, int]:
+        """The value of x18, if the platform gives it one."""
+        if job.platform.shadow_call_stack:
+            return {PLATFORM_REGISTER: self._space.add_shadow_stack()}
+        return {PLATFORM_REGISTER: self.image.thread_pointer} if job.platform.reserves_x18 else {}
 
     def answer(self, question: int, value: int) -> int:
         if question == lib.ASK_SERVE:
@@ -124,13 +220,12 @@ class Emulator(Processor):
         sp = self._space.build_stack(stack, poison)
         for register, data in registers.items():
             self._engine.write_bytes(register, data)
-        if job.platform.reserves_x18:
-            self._engine.write_register(18, self.image.thread_pointer)
-        self._engine.write_register(SP, sp)
-        self._engine.write_register(LINK, RETURN_ADDRESS | start & self.backend.state_bits)
+        for register, value in {SP: sp, **self._platform_register(job)}.items():
+            self._engine.write_register(register, value)
         return start, sp
 
-    def _outcome(self, job: CallJob, sp: int, heap_bytes: int) -> Outcome:
+    def _checked_stop(self) -> Stop | None:
+        """As `_stop`, but a fault on a variable that no input defines is no fault of the kernel."""
         hook, engine = self._hook, self._engine
         events = copy_array(hook.log.events, "Event", hook.log.count)
         addresses = self.backend.addresses
@@ -140,6 +235,11 @@ class Emulator(Processor):
             for address in events["value"][events["kind"] == lib.EVENT_UNMAPPED].tolist():
                 if name := self._missing_data(address):
                     raise unresolved(name)
+        return stop
+
+    def _outcome(self, job: CallJob, sp: int, state: StartState) -> Outcome:
+        hook, engine, guest = self._hook, self._engine, self._services.guest
+        stop, events = self._checked_stop(), copy_array(hook.log.events, "Event", hook.log.count)
         value = None
         if not stop:
             value = job.layout.result(
@@ -161,7 +261,9 @@ class Emulator(Processor):
             demands=[self._space.table.demand(region) for region in self._space.buffers],
             untimed_calls=dict(self._services.calls),
             stack_bytes=sp - min(sp, hook.thread.stack.lowest_stack),
-            heap_bytes=heap_bytes,
+            heap_bytes=guest.heap.peak_bytes,
+            start_notes=(*self.image.notes, *state.notes),
+            output_notes=tuple(output_notes("The kernel", guest.output)),
         )
 
     def _missing_data(self, address: int) -> str | None:

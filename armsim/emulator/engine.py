@@ -26,7 +26,7 @@ TRANSLATION_BUFFER_BYTES = 128 << 20
 
 class Engine:
     def __init__(self, hook: CData, backend: Backend) -> None:
-        self._hook = hook
+        self._hook, self._fp_status_name = hook, backend.fp_status_name
         self._unicorn = engine = backend.new_engine()
         engine.ctl_set_page_size(PAGE)  # with its default of 1 KiB, its TLB covers too little
         engine.ctl_set_tcg_buffer_size(TRANSLATION_BUFFER_BYTES)
@@ -98,6 +98,15 @@ class Engine:
 
     def write_register(self, register: int, value: int) -> None:
         lib.register_write(ffi.addressof(self._hook.thread.registers), register, (value % 2**64, value >> 64))
+
+    @property
+    def fp_status(self) -> int:
+        """FPSR, or in 32-bit code the whole of FPSCR."""
+        return int(self._unicorn.reg_read(self._fp_status_name))
+
+    @fp_status.setter
+    def fp_status(self, value: int) -> None:
+        self._unicorn.reg_write(self._fp_status_name, value)
 
     def read_vector(self, register: int) -> bytes:
         """The whole of a vector or predicate register."""

@@ -12,6 +12,7 @@ from armsim.aapcs_checker.rules import RegisterContract
 from armsim.aapcs_checker.standards import Standard
 from armsim.calling.layout import Frame, Layout
 from armsim.calling.platforms import Platform
+from armsim.emulator.libc.guest import System
 from armsim.findings.stop import Stop
 from armsim.isa.instruction import P0, V0
 from armsim.memory_checker.poison import Poison, Source
@@ -32,7 +33,13 @@ class CallJob:
     vector_length: int = 0  # SVE's, in bits; 0 without it
     sve_pcs: bool = False
     strict_alignment: bool = False
+    page_bytes: int = 4096  # This and the next are for a kernel that asks the C library.
+    line_bytes: int = 64
     progress: Callable[[int], None] | None = None
+
+    @cached_property
+    def system(self) -> System:
+        return System(self.features, self.vector_length, self.page_bytes, self.line_bytes)
 
     @cached_property
     def contract(self) -> RegisterContract:
@@ -50,6 +57,7 @@ class CallJob:
             sve=bool(self.vector_length),
             sve_pcs=self.sve_pcs and bool(self.vector_length),
             reserves_x18=self.platform.reserves_x18,
+            shadow_call_stack=self.platform.shadow_call_stack,
         )
 
 
@@ -70,6 +78,8 @@ class Outcome:
     untimed_calls: Mapping[str, int]
     stack_bytes: int
     heap_bytes: int
+    start_notes: tuple[str, ...] = ()  # on loading and on the constructors, so they are alike for every run
+    output_notes: tuple[str, ...] = ()  # what this run printed
 
 
 def register_arguments(frame: Frame, poison: Poison, standard: Standard) -> dict[int, bytes]:

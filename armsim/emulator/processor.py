@@ -11,7 +11,7 @@ from armsim.emulator.a64 import A64
 from armsim.emulator.backend import FEATURE_BITS, Backend, feature_mask
 from armsim.emulator.code import GuestCode
 from armsim.emulator.engine import Engine
-from armsim.emulator.libc.services import Fault, Trap
+from armsim.emulator.libc.guest import Fault, Trap
 from armsim.errors import UnsupportedError
 from armsim.findings.stop import Stop
 from armsim.isa.architecture import Architecture

@@ -11,7 +11,7 @@ typedef enum {
     EVENT_CALLEE_SAVED = 1, // register, its first write since it was last intact, CHANGED_* | PRESERVED_WHOLE
     EVENT_STACK_POINTER,    // sp, -, signed change
     EVENT_FP_CONTROL,       // fpcr or 0 if it was put back, controls at entry, controls at return
-    EVENT_PLATFORM_REGISTER, // register
+    EVENT_PLATFORM_REGISTER, // register, -, its signed change at return if a shadow call stack is unbalanced
     EVENT_CALL_ALIGNMENT,    // -, sp, callee
     EVENT_LOST_RETURN,       // -, the call that overwrote the link register
     EVENT_POISON_READ,       // register, the call that poisoned it or 0 for the entry

@@ -62,24 +62,55 @@ _ROWS = (
     _FeatureRow("sve f32mm", "svef32mm", "zfr0", {52: 1}),
     _FeatureRow("sve f64mm", "svef64mm", "zfr0", {56: 1}),
 )
+# The bits that each feature sets for a 32-bit program, from arch/arm's asm/hwcap.h. HWCAP2 starts at bit 32.
+_BITS_A32 = {
+    "aarch32": (1, 2, 4, 15),  # half, thumb, fastmult and tls
+    "dsp": (7,),
+    "vfp": (6, 13, 16),
+    "neon32": (12,),
+    "idiv": (17, 18),
+    "vfp-d32": (19,),
+    "armv8": (20, 21),  # lpae and evtstrm
+    "fp16": (22, 23),
+    "dotprod": (24,),
+    "fp16fml": (25,),
+    "bf16": (26,),
+    "i8mm": (27,),
+    "aes": (32, 33),
+    "sha2": (34, 35),
+    "crc": (36,),
+    "sb": (37,),
+    "ssbs": (38,),
+}
+
+
+def _rows(features: frozenset[str]) -> list[_FeatureRow]:
+    return [row for row in _ROWS if features.issuperset(row.needs.split())]
+
+
+def hwcap(features: frozenset[str]) -> int:
+    """HWCAP, with HWCAP2 from bit 32."""
+    present = {name for row in _rows(features) for name in row.capabilities.split()}
+    return sum(1 << bit for bit, name in enumerate(_CAPABILITIES.split()) if name in present)
+
+
+def hwcap_a32(features: frozenset[str]) -> int:
+    return sum(1 << bit for feature in features for bit in _BITS_A32.get(feature, ()))
 
 
 class Identity:
     """The features of one core in each form that programs test, so that run-time dispatch agrees with it."""
 
     def __init__(self, machine: Machine, features: frozenset[str]) -> None:
-        rows = [row for row in _ROWS if features.issuperset(row.needs.split())]
-        present = {name for row in rows for name in row.capabilities.split()}
-        bits = {name: bit for bit, name in enumerate(_CAPABILITIES.split()) if name in present}
-        self.capabilities = list(bits)
-        self.hwcap = sum(1 << bit for bit in bits.values())  # HWCAP2 starts at bit 32.
+        self.hwcap = hwcap(features)
+        self.capabilities = [name for bit, name in enumerate(_CAPABILITIES.split()) if self.hwcap >> bit & 1]
         self.registers = {
             "midr_el1": machine.core.midr,
             "mpidr_el1": 1 << 31,
             "ctr_el0": _cache_type(machine),
             "dczid_el0": 4,  # This says that dc zva clears 64 bytes.
         }
-        for row in rows:
+        for row in _rows(features):
             name = f"id_aa64{row.register}_el1"
             for shift, value in row.fields.items():
                 self.registers[name] = self.registers.get(name, 0) & ~(15 << shift) | value << shift

@@ -72,12 +72,15 @@ class Image:
     # for each. A stub is one `ret` or Thumb `bx lr`, in a segment of stubs alone, named "imports".
     imports: dict[int, str]
     thread_pointer: int  # The value that tpidr_el0, or TPIDRURO on 32-bit Arm, must hold.
-    notes: list[str]  # What the user should know, such as that constructors were not run.
+    notes: list[str]  # What the user should know, such as that an imported variable is left as zero.
     _regions: list[CodeRegion]  # In order of address.
     # The addresses for which `is_public_entry` is true.
     _public: set[int]
     architecture: Architecture = Architecture.A64
     attributes: Attributes = field(default_factory=Attributes)
+    variables: dict[str, int] = field(default_factory=dict)  # The address of each one that armsim supplies.
+    constructors: list[int] = field(default_factory=list)  # In order of calling, with bit 0 set for Thumb.
+    is_position_independent: bool = False  # Every file is a shared library, or is linked like one.
     inline_asm: AsmReport = field(default_factory=AsmReport)  # Of the sources that armsim compiled.
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""What armsim adds to every image: its runtime routines, a stub for each import, and the stack guard."""
+"""What armsim adds to every image: its runtime routines, a stub for each import, and a few variables."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -15,7 +15,14 @@ MAX_STUBS = 1 << 16
 # Each runtime source is one unit (see CodeRegion), and the stubs are one more. Files are numbered from here.
 UNITS = max(map(len, SOURCES.values())) + 1
 
-_STACK_GUARD = (0x5AFE_C0DE_9E37_7900).to_bytes(8, "little")
+# The C library's variables, with their first contents. The armsim_ ones are for the emulator's own functions.
+_VARIABLES = {
+    "__stack_chk_guard": (0x5AFE_C0DE_9E37_7900).to_bytes(8, "little"),
+    "__libc_single_threaded": b"\1",
+    "armsim_rand": bytes(124),
+    **dict.fromkeys(("stdout", "stderr", "environ", "_ZSt11__once_call", "_ZSt15__once_callable"), bytes(8)),
+    **{f"armsim_{name}": bytes(8) for name in ("errno", "strtok", "classes", "lower", "upper")},
+}
 
 
 class _InstructionSet(NamedTuple):
@@ -31,7 +38,7 @@ def _a64_branch(word: int, place: int, target: int) -> bytes:
 
 
 _INSTRUCTION_SETS = {
-    Architecture.A64: _InstructionSet(b"\xc0\x03\x5f\xd6", 0, _a64_branch, ("armsim_",)),
+    Architecture.A64: _InstructionSet(b"\xc0\x03\x5f\xd6", 0, _a64_branch, ("armsim_", "__chkstk")),
     Architecture.A32: _InstructionSet(
         b"\x70\x47", 1, thumb_branch, ("armsim_", "__aeabi_i", "__aeabi_u", "__aeabi_l", "__aeabi_read_tp")
     ),
@@ -48,8 +55,12 @@ class Supplied:
 
     def __init__(self, memory: ImageMemory, architecture: Architecture) -> None:
         self._set = _INSTRUCTION_SETS[architecture]
-        guard = memory.add("stack guard")
-        guard.write(guard.grow(len(_STACK_GUARD), 8), _STACK_GUARD)
+        data = memory.add("the C library's data", writable=True)
+        self.variables = {name: data.grow(len(contents), 8) for name, contents in _VARIABLES.items()}
+        for name, contents in _VARIABLES.items():
+            data.write(self.variables[name], contents)
+        for stream in (self.variables["stdout"], self.variables["stderr"]):  # Any pointer but null will do.
+            data.write(stream, stream.to_bytes(8, "little"))
 
         code = self._code = memory.add("runtime", executable=True)
         encodings = {source: load_encoding(architecture, source) for source in SOURCES[architecture]}
@@ -61,7 +72,7 @@ class Supplied:
             self._regions.append(CodeRegion(start, code.end, unit, labels=labels, source=source))
         self._routines = {name: at for region in self._regions for name, at in region.labels.items()}
         self.defined = {name: at | self._set.state_bit for name, at in self._routines.items()}
-        self.defined["__stack_chk_guard"] = guard.address
+        self.defined |= self.variables
 
         self._stubs = memory.add("imports", executable=True)
         # Room for the most stubs is reserved, and `finish` shrinks it to those made.
@@ -103,7 +114,5 @@ class Supplied:
         imports = {address & ~1: name for name, address in self._stub_addresses.items()}
         self._stubs.size = len(imports) * STUB_SPACING
         regions = [*self._regions, CodeRegion(self._stubs.address, self._stubs.end, UNITS - 1)]
-        public = {
-            address for name, address in self._routines.items() if not name.startswith(self._set.private)
-        }
-        return imports, regions, public | set(imports)
+        entries = [*((address, name) for name, address in self._routines.items()), *imports.items()]
+        return imports, regions, {at for at, name in entries if not name.startswith(self._set.private)}

@@ -165,7 +165,7 @@ class ProgramEmulator(Processor):
         hook.counting = job.is_region is None
         hook.pipeline = self.model.native if hook.counting else ffi.NULL
         hook.thread.stack.red_zone, hook.thread.stack.entry_sp = 2**32 - 1, 2**64 - 1
-        configure_for_program(hook.thread.abi, job.platform.reserves_x18)
+        configure_for_program(hook.thread.abi, job.platform.reserves_x18, job.platform.shadow_call_stack)
 
     def _flags_of(self, symbol: FunctionSymbol) -> int:
         flags = 0

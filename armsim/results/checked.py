@@ -59,7 +59,7 @@ class Checked:
     ignored: int
     alignments: Mapping[str, Alignment]  # by buffer
     run: Run | None = None  # a timed run on `typical_shape`, if one was asked for
-    notes: tuple[str, ...] = ()  # on what could not be checked
+    notes: tuple[str, ...] = ()  # on what could not be checked or run, and on what the kernel printed
 
     @property
     def findings(self) -> list[Finding]:

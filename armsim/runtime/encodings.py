@@ -11,8 +11,8 @@ from pathlib import Path
 from armsim.isa.architecture import Architecture
 
 SOURCES = {
-    Architecture.A64: ("string", "tls", "driver", "pack"),
-    Architecture.A32: ("string", "tls", "driver", "pack", "integer"),
+    Architecture.A64: ("string", "tls", "driver", "pack", "callbacks"),
+    Architecture.A32: ("string", "tls", "driver", "pack", "integer", "callbacks"),
 }
 
 

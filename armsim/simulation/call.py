@@ -44,6 +44,9 @@ class Call:
         options: Options,
     ) -> None:
         options = options.fitted_to(emulator.image)
+        if emulator.uses_shadow_stack and options.platform.name == "linux":
+            platform = replace(options.platform, reserves_x18=True, shadow_call_stack=True)
+            options = replace(options, platform=platform)
         self.emulator, self.name, self.options = emulator, name, options
         self.undefined_reads: list[str] = []  # the places whose poison the last `run` read
         if options.vector_length:
@@ -59,6 +62,8 @@ class Call:
             vector_length=options.vector_length or 0,
             sve_pcs=follows_sve_pcs(prototype),
             strict_alignment=options.strict_alignment,
+            page_bytes=options.machine.board.page_bytes,
+            line_bytes=options.machine.caches["L1D"].line_bytes if "L1D" in options.machine.caches else 0,
             progress=options.progress,
         )
         # Aligning beyond a page is meant to choose cache sets, which takes contiguous physical memory.
@@ -144,7 +149,7 @@ class Call:
             if (owner := owner_of_buffer(index)) != lib.OWNER_OTHER
         ]
         buffers += [BufferUse(name, owner, None, memory) for owner, name in OWNER_NAMES.items()]
-        notes = [*emulator.image.notes, *dropped_events_notes(outcome.dropped_events)]
+        notes = [*outcome.start_notes, *outcome.output_notes, *dropped_events_notes(outcome.dropped_events)]
         notes += asm_notes(emulator.image, self.job.entry, outcome.counters["address"].tolist())
         core = options.machine.core
         if options.vector_length not in (None, core.vector_length):

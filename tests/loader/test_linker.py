@@ -123,9 +123,10 @@ def test_globals_past_the_limit_are_refused(build):
         link([build.object("a.c", "char big[3L << 30]; int f(void) { return 0; }")], "f")
 
 
-def test_constructors_are_noted(build):
+def test_constructors_are_listed(build):
     source = "volatile int v; __attribute__((constructor)) void f(void) { v = 1; }"
-    assert link([build.object("a.c", source)], "f")[0].notes == ["The constructors of a.o were not run."]
+    image, entry = link([build.object("a.c", source)], "f")
+    assert (image.constructors, image.notes) == ([entry], [])
 
 
 def test_flat_image(build):

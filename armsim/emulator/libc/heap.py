@@ -1,6 +1,10 @@
 """The guest's heap. Each block has margins of its own, so that the bounds check covers it."""
 
+from dataclasses import replace
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from armsim.calling.types import round_up
 from armsim.emulator.engine import Engine
@@ -10,6 +14,12 @@ from armsim.native import lib
 
 CHUNK_BYTES = 16 << 20
 MARGIN = 256
+
+
+class HeapState(NamedTuple):
+    """The live blocks of a heap, with their contents."""
+
+    blocks: tuple[tuple[Region, NDArray[np.uint8]], ...] = ()
 
 
 class Heap:
@@ -24,6 +34,24 @@ class Heap:
         self._used = 0
         self.peak_bytes = 0
 
+    def save(self) -> HeapState:
+        """Every byte of a saved block counts as written."""
+        regions = sorted((region for region, _ in self._live.values()), key=lambda region: region.start)
+        return HeapState(
+            tuple((replace(r, states=None), self._engine.memory(r.start, r.size).copy()) for r in regions)
+        )
+
+    def load(self, state: HeapState) -> None:
+        """Gives a new heap the blocks of another. They do not count towards `peak_bytes`."""
+        if state.blocks:
+            self._next = state.blocks[-1][0].mapped_end
+            self._add_chunk(round_up(self._next - self._end, CHUNK_BYTES))
+        for region, contents in state.blocks:
+            self._poison.fill(Source("heap"), self._mapped(region))
+            self._engine.memory(region.start, region.size)[:] = contents
+            self._table.add(region)
+            self._live[region.start] = region, 16
+
     def allocate(self, size: int, align: int = 16) -> int:
         # A freed block is given out again, as a real allocator would, so that it is warm in the cache.
         reusable = self._free.get((size, align))
@@ -31,8 +59,7 @@ class Heap:
         if region is None:
             return 0
         self._table.set_freed(region, False)
-        mapped = self._engine.memory(region.mapped_start, region.mapped_end - region.mapped_start)
-        self._poison.fill(Source("heap"), mapped)
+        self._poison.fill(Source("heap"), self._mapped(region))
         if region.states is not None:
             region.states[:] = lib.BYTE_UNWRITTEN
         self._live[region.start] = region, align
@@ -53,15 +80,22 @@ class Heap:
         while self._chunks:
             self._engine.unmap(self._chunks.pop())
 
+    def _mapped(self, region: Region) -> NDArray[np.uint8]:
+        return self._engine.memory(region.mapped_start, region.mapped_end - region.mapped_start)
+
+    def _add_chunk(self, size: int) -> None:
+        self._engine.map(self._end, size)
+        self._chunks.append(self._end)
+        self._end += size
+
     def _new_block(self, size: int, align: int) -> Region | None:
         needed = round_up(size + align + 2 * MARGIN, 16)
         if self._next + needed > self._end:
             chunk = round_up(needed, CHUNK_BYTES)
             if self._end + chunk > self._limit:
                 return None
-            self._engine.map(self._end, chunk)
-            self._chunks.append(self._end)
-            self._next, self._end = self._end, self._end + chunk
+            self._next = self._end
+            self._add_chunk(chunk)
         start = round_up(self._next + MARGIN, align)
         self._next = round_up(start + size + MARGIN, 16)
         states = np.empty(size, np.uint8) if size else None

@@ -101,7 +101,7 @@ class _Check:
             guessed=guessed,
             ignored=len(trials.faults) - len(heeded),
             alignments=alignments,
-            notes=tuple(asm_notes(*self._kernel.library.link(self._kernel.symbol), ())),
+            notes=(*trials.notes, *asm_notes(*self._kernel.library.link(self._kernel.symbol), ())),
             missed_branches=trials.coverage.missed(),
             typical_shape=failures[0].shape if failures else last,
         )

@@ -6,7 +6,6 @@ and in `dynamic` for shared objects and executables.
 """
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from armsim.errors import ArmsimError
 from armsim.isa.architecture import Architecture
@@ -15,6 +14,7 @@ from armsim.loader.attributes import Attributes, common_architecture, common_att
 from armsim.loader.elf import a32_linker
 from armsim.loader.elf import constants as elf
 from armsim.loader.elf.a64_relocations import MARKERS, RELOCATIONS
+from armsim.loader.elf.constructors import find_constructors
 from armsim.loader.elf.dynamic import DynamicLinker
 from armsim.loader.elf.functions import SECTION_SHIFT
 from armsim.loader.elf.layout import LinkLayout
@@ -60,9 +60,6 @@ def link(files: Sequence[ObjectFile], find_member: MemberFinder | None, attribut
         linker.relocate()
     notes = layout.notes + [note for linker in linkers for note in linker.copy_data()]
 
-    if names := [Path(file.origin).name for file in everything if _has_constructors(file)]:
-        others = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        notes.append(f"The constructors of {', '.join(names[:3])}{others} were not run.")
     first_block = min((address for address, _ in layout.thread_blocks.values()), default=0)
     imports, regions, public = layout.supplied.finish(layout.thread_pointer, first_block)
     regions += layout.veneers.finish(UNITS - 1)
@@ -71,7 +68,19 @@ def link(files: Sequence[ObjectFile], find_member: MemberFinder | None, attribut
         public.update(_public_entries(layout, objects[file]))
     regions.sort(key=lambda region: region.start)
     segments = layout.memory.segments()
-    return Image(segments, imports, layout.thread_pointer, notes, regions, public, architecture, attributes)
+    return Image(
+        segments,
+        imports,
+        layout.thread_pointer,
+        notes,
+        regions,
+        public,
+        architecture,
+        attributes,
+        variables=layout.supplied.variables,
+        constructors=find_constructors(layout),
+        is_position_independent=all(file.kind == elf.ET_DYN for file in everything),
+    )
 
 
 def _relocate_section(layout: LinkLayout, file: ElfFile, relocations: Section) -> None:
@@ -148,9 +157,3 @@ def _public_entries(layout: LinkLayout, owner: ElfObject) -> Iterator[int]:
             yield position + layout.biases[file]
         elif start := layout.sections[file].get(position >> SECTION_SHIFT):
             yield start + owner.functions.file_address(position)
-
-
-def _has_constructors(file: ElfFile) -> bool:
-    """Whether a file has constructors of its own. GCC's start-up files add one entry to every linked file."""
-    size = sum(section.size for section in file.sections if section.type == elf.SHT_INIT_ARRAY)
-    return size > (0 if file.kind == elf.ET_REL else file.architecture.pointer_bytes)

@@ -389,6 +389,7 @@ class ElfFile:
             (elf.SHT_REL, elf.DT_REL, elf.DT_RELSZ),
             (elf.SHT_RELA if self.elf_class is ELF64 else elf.SHT_REL, elf.DT_JMPREL, elf.DT_PLTRELSZ),
             (elf.SHT_RELR, elf.DT_RELR, elf.DT_RELRSZ),
+            (elf.SHT_INIT_ARRAY, elf.DT_INIT_ARRAY, elf.DT_INIT_ARRAYSZ),
         )
         sections += [at(kind, tags.get(address, -1), tags.get(size, 0)) for kind, address, size in tables]
         code = (load for load in self.loads if load.flags & elf.PF_X)
