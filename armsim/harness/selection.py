@@ -12,6 +12,8 @@ from armsim.workloads.request import Request
 
 LISTED = 12
 _CLONE = re.compile(r"\.(constprop|isra|part|cold|lto_priv|localalias|llvm)\b")
+# What the C++ library's headers and the compiler add to a user's object, by mangled name.
+_FROM_CPP_LIBRARY = re.compile(r"_Z(Z?NK?(S[tabs]|9__gnu_cxx)|St|n[wa]|d[la])|__clang_call_terminate")
 _STARTUP = {"main", "_start", "_init", "_fini"}
 
 
@@ -91,6 +93,7 @@ def _candidates(library: Library, request: Request) -> list[FunctionSymbol]:
         raise ArmsimError(
             f"{library.title} has no function {wanted}. If it is stripped, give an address with --function."
         )
+    functions = [symbol for symbol in functions if not _FROM_CPP_LIBRARY.match(symbol.name)] or functions
     if workload:
         meant = workloads_meant(workload)
         functions = _preferring(functions, lambda name: workload_in_name(name) in meant)

@@ -121,3 +121,14 @@ def test_exact_rounding_agrees_with_numpy():
                 expected = dtype(value)
             assert exact.encode(value, exact.FORMATS[kind]) == expected.tobytes()
             assert exact.decode(expected.tobytes(), exact.FORMATS[kind]) == float(expected)
+
+
+@pytest.mark.outside
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_the_cpp_librarys_templates_are_not_taken_for_kernels(level, source_folder):
+    source = """#include <vector>
+        void relu(int n, const float *x, float *y) {
+            static std::vector<float> zero(1);
+            for (int i = 0; i < n; i++) y[i] = x[i] < 0 ? zero[0] : x[i];
+        }"""
+    assert armsim.run(source_file(source_folder, source, ".cpp"), cc=f"{A64}-g++", cflags=level).verified
