@@ -147,6 +147,11 @@ class Image:
         symbol, offset = self.symbol(address) or (None, None)
         return Location(symbol, offset, file, line)
 
+    def origin(self, address: int) -> tuple[ObjectFile | None, int]:
+        """The file that an address came from, if any, and its position there."""
+        region = self._region(address)
+        return region.object_file, region.position + address - region.start
+
     def file_address(self, address: int) -> int:
         """The address as objdump shows it for the file that it came from."""
         region = self._region(address)

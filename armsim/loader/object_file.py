@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol, Self, TypeAlias
 
 from armsim.isa.architecture import Architecture
 from armsim.loader.demangle import demangle
+from armsim.loader.dwarf.call_frames import CallFrames, FrameSection, FrameTable
 
 if TYPE_CHECKING:
     from armsim.loader.dwarf.debug_info import DebugInfo
@@ -164,6 +165,22 @@ class ObjectFile(ABC):
         from armsim.loader.dwarf.debug_info import DebugInfo  # pyelftools is slow to import.
 
         return DebugInfo(self)
+
+    @cached_property
+    def claims_bti(self) -> bool:
+        """Whether the file says that every target of an indirect branch in it has a BTI landing pad."""
+        return False
+
+    def frame_table(self, position: int) -> FrameTable | None:
+        """The call frame information of the function around a position, if it has any."""
+        return next(filter(None, (frames.table(position) for frames in self._call_frames)), None)
+
+    @cached_property
+    def _call_frames(self) -> list[CallFrames]:
+        return [CallFrames(section, self.architecture.pointer_bytes) for section in self._frame_sections()]
+
+    def _frame_sections(self) -> Iterator[FrameSection]:
+        return iter(())
 
     @abstractmethod
     def _index_functions(self) -> FunctionIndex: ...

@@ -11,11 +11,12 @@ from itertools import chain
 from typing import Any
 
 from armsim.calling.platforms import Platform
-from armsim.loader.dwarf.entries import children, origins
+from armsim.loader.dwarf.entries import address_ranges, children, origins
 from armsim.loader.dwarf.errors import DebugInfoError, naming_damage
 from armsim.loader.dwarf.placement import choose_prototype
 from armsim.loader.dwarf.register_use import RegisterUse
 from armsim.loader.dwarf.sections import open_dwarf, split_unit
+from armsim.loader.dwarf.variables import StackVariable, stack_variables
 from armsim.loader.object_file import FunctionSymbol, ObjectFile
 
 _SYSTEM_HEADER = re.compile(
@@ -68,6 +69,15 @@ class DebugInfo:
         except DebugInfoError as error:
             return None, self._file.why_dwarf_is_incomplete() or str(error)
 
+    def stack_variables(self, position: int) -> tuple[int, list[StackVariable]]:
+        """The entry of the function around a position, and the variables in its frame, if DWARF has them."""
+        with self._lock, suppress(DebugInfoError), naming_damage():
+            address = self._file.dwarf_address(position)
+            if unit := self._unit(address):
+                entry, variables = unit.stack_variables(address)
+                return position + entry - address, variables
+        return position, []
+
     def _unit(self, address: int) -> "_Unit | None":
         """The compilation unit that covers an address."""
         if self._damage:
@@ -106,7 +116,7 @@ class DebugInfo:
         """
         listed = {unit for _, _, unit in self._listed}
         units = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in listed)
-        return [(low, high, unit.cu_offset) for unit in units for low, high in _ranges(unit.get_top_DIE())]
+        return [(low, high, unit.cu_offset) for unit in units for low, high in address_ranges(unit.get_top_DIE())]
 
     @cached_property
     def _damage(self) -> str | None:
@@ -129,6 +139,17 @@ class _Unit:
         self._file = file
         self._unit = unit
         self._inlined: dict[int, list[tuple[list[tuple[int, int]], int, int]]] = {}
+        self._variables: dict[int, list[StackVariable]] = {}
+
+    def stack_variables(self, address: int) -> tuple[int, list[StackVariable]]:
+        around = [(ranges[0][0], function) for ranges, function in self._functions if _covers(ranges, address)]
+        if len(around) != 1:  # Functions that were folded into one may each divide the frame differently.
+            return address, []
+        entry, function = around[0]
+        if entry not in self._variables:
+            self._variables[entry] = []  # This stays if they are damaged.
+            self._variables[entry] = stack_variables(function, entry)
+        return entry, self._variables[entry]
 
     def row(self, address: int) -> tuple[int, int] | None:
         """The file number and line that the line table gives for an address."""
@@ -171,7 +192,7 @@ class _Unit:
                 if child.tag in _SCOPES:
                     scopes.append(child)
                 elif child.tag == "DW_TAG_subprogram" and "DW_AT_declaration" not in child.attributes:
-                    found.append((_ranges(child), child))
+                    found.append((address_ranges(child), child))
         return found
 
     def _call_sites(self, address: int) -> Iterator[tuple[int, int]]:
@@ -226,7 +247,7 @@ def _inlined_calls(scope: Any) -> Iterator[tuple[list[tuple[int, int]], int, int
         yield from _inlined_calls(child)
         if child.tag == "DW_TAG_inlined_subroutine" and "DW_AT_call_line" in child.attributes:
             yield (
-                _ranges(child),
+                address_ranges(child),
                 child.attributes["DW_AT_call_file"].value,
                 child.attributes["DW_AT_call_line"].value,
             )
@@ -234,24 +255,3 @@ def _inlined_calls(scope: Any) -> Iterator[tuple[list[tuple[int, int]], int, int
 
 def _covers(ranges: list[tuple[int, int]], address: int) -> bool:
     return any(low <= address < high for low, high in ranges)
-
-
-def _ranges(entry: Any) -> list[tuple[int, int]]:
-    """The address ranges that a function, an inlined call or a unit covers."""
-    attributes = entry.attributes
-    if "DW_AT_high_pc" in attributes:
-        low, high = attributes["DW_AT_low_pc"].value, attributes["DW_AT_high_pc"]
-        return [(low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value)]
-    if "DW_AT_ranges" not in attributes:
-        return []
-    unit_start = entry.cu.get_top_DIE().attributes.get("DW_AT_low_pc")
-    base, ranges = unit_start.value if unit_start else 0, []
-    for item in entry.dwarfinfo.range_lists().get_range_list_at_offset(
-        attributes["DW_AT_ranges"].value, entry.cu
-    ):
-        if hasattr(item, "base_address"):
-            base = item.base_address
-        else:
-            start = 0 if item.is_absolute else base
-            ranges.append((start + item.begin_offset, start + item.end_offset))
-    return ranges

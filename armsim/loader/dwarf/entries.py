@@ -81,3 +81,24 @@ def number(entry: Any, attribute: str, default: int = 0) -> int:
     """The value of an integer attribute, or `default` if it is absent or is not an integer."""
     found = entry.attributes.get(attribute)
     return found.value if found and isinstance(found.value, int) else default
+
+
+def address_ranges(entry: Any) -> list[tuple[int, int]]:
+    """The address ranges that a function, an inlined call or a unit covers."""
+    attributes = entry.attributes
+    if "DW_AT_high_pc" in attributes:
+        low, high = attributes["DW_AT_low_pc"].value, attributes["DW_AT_high_pc"]
+        return [(low, high.value if high.form.startswith("DW_FORM_addr") else low + high.value)]
+    if "DW_AT_ranges" not in attributes:
+        return []
+    unit_start = entry.cu.get_top_DIE().attributes.get("DW_AT_low_pc")
+    base, ranges = unit_start.value if unit_start else 0, []
+    for item in entry.dwarfinfo.range_lists().get_range_list_at_offset(
+        attributes["DW_AT_ranges"].value, entry.cu
+    ):
+        if hasattr(item, "base_address"):
+            base = item.base_address
+        else:
+            start = 0 if item.is_absolute else base
+            ranges.append((start + item.begin_offset, start + item.end_offset))
+    return ranges

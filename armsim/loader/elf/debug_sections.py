@@ -36,11 +36,11 @@ def read_dwarf_sections(file: ElfFile, bases: Mapping[int, int], suffix: str) ->
     parts: dict[str, list[bytes]] = {}
     for index, section in sorted(enumerate(file.sections), key=lambda each: each[1].flags & elf.SHF_GROUP):
         if name := wanted.get(file.section_name(section)):
-            parts.setdefault(name, []).append(_relocated(file, index, _expanded(file, section), bases))
+            parts.setdefault(name, []).append(_relocated(file, index, expanded(file, section), bases))
     return {name: b"".join(data) for name, data in parts.items()}
 
 
-def _expanded(file: ElfFile, section: Section) -> bytes:
+def expanded(file: ElfFile, section: Section) -> bytes:
     """A section's contents, decompressed if it is in the gABI's form or in GNU's older .zdebug form."""
     data = file.contents(section)
     if section.flags & elf.SHF_COMPRESSED:

@@ -4,6 +4,9 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
+from armsim.loader.dwarf.call_frames import FrameSection
+from armsim.loader.elf.frame_sections import read_frame_sections
+from armsim.loader.elf.properties import claims_bti
 from armsim.loader.elf import constants as elf
 from armsim.loader.elf.build_attributes import read_attributes
 from armsim.loader.elf.functions import SECTION_SHIFT, ElfFunctionIndex
@@ -71,6 +74,13 @@ class ElfObject(ObjectFile):
         if self._has_section(".gnu_debugaltlink"):
             return "Part of its debug information was moved to another file by dwz."
         return None
+
+    @cached_property
+    def claims_bti(self) -> bool:
+        return claims_bti(self.tables)
+
+    def _frame_sections(self) -> Iterator[FrameSection]:
+        return read_frame_sections(self.tables)
 
     def _index_functions(self) -> FunctionIndex:
         return ElfFunctionIndex(self.tables, self)
