@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 
+from armsim.aapcs_checker.branch_targets import describe_branch_target
 from armsim.aapcs_checker.standards import STANDARDS
+from armsim.aapcs_checker.unwind import describe_cfa, describe_saved, describe_unsaved
 from armsim.calling.platforms import PLATFORMS
 from armsim.findings.context import DiagnosticContext, Event
 from armsim.findings.finding import Finding
@@ -157,4 +159,8 @@ DESCRIBERS: dict[int, Callable[[Event, DiagnosticContext], Finding | None]] = {
     lib.EVENT_WORD_ALIGNMENT: _misaligned_sp,
     lib.EVENT_LOST_RETURN: _lost_return,
     lib.EVENT_BELOW_STACK: _below_stack,
+    lib.EVENT_BRANCH_TARGET: describe_branch_target,
+    lib.EVENT_UNWIND_CFA: describe_cfa,
+    lib.EVENT_UNWIND_SAVED: describe_saved,
+    lib.EVENT_UNWIND_UNSAVED: describe_unsaved,
 }

@@ -1,5 +1,6 @@
 #include "emulator/calls.h"
 
+#include "emulator/frames.h"
 #include "invariant.h"
 
 enum { SEARCHED_FRAMES = 8 }; // a helper may return straight to its caller's caller
@@ -104,13 +105,31 @@ static bool returns_again(Hook *hook, const Site *to) {
            hook->thread->frames[hook->thread->depth].return_address == to->address;
 }
 
-static void enter_function(Hook *hook) {
+// A public entry needs a landing pad however this run reached it, since another caller may use a pointer.
+static OUT_OF_LINE void check_landing(Hook *hook, const Site *from, const Site *to) {
+    Event event = {to->address, .kind = EVENT_BRANCH_TARGET, .subject = from->btype & to->refused_btypes};
+    event.value = event.subject ? from->address : 0;
+    if (!event.subject && to->flags & SITE_PUBLIC)
+        event.subject = to->refused_btypes & BTYPE_CALL;
+    if (event.subject && (innermost(hook) || to->flags & SITE_UNDER_TEST))
+        event_record(&hook->log, event);
+}
+
+// Whether an indirect branch that returned from no call may still have left the innermost one.
+static bool may_leave_frame(const Hook *hook, const Site *from, const CallFrame *frame) {
+    const Instruction *branch = &from->instruction;
+    return branch->branch == BRANCH_RETURN || (branch->read_count && branch->reads[0] == REGISTER_LINK) ||
+           register_integer(&hook->thread->registers, REGISTER_SP) > frame->sp;
+}
+
+static void enter_function(Hook *hook, const Site *entry) {
     Activation *outer = innermost(hook);
     // A branch back to the first instruction is a loop.
     if (hook->thread->abi.depth == MAX_ACTIVATIONS || hook->thread->unrecorded_depth ||
         (outer && outer->frame == hook->thread->depth))
         return;
     abi_enter(&hook->thread->abi, hook->thread->depth)->outer_caller_frame = hook->thread->stack.caller_frame;
+    frames_enter(hook, entry, true); // The registers have just been seeded.
     // In a whole program the function's stack arguments are unknown, and nothing is poisoned.
     if (hook->profiler) {
         hook->thread->stack.red_zone = hook->profiler->red_zone;
@@ -124,8 +143,12 @@ static void enter_function(Hook *hook) {
 OUT_OF_LINE bool calls_follow(Hook *hook, const Site *from, const Site *to) {
     unsigned branch = from->instruction.branch;
     bool calls = branch == BRANCH_CALL || branch == BRANCH_INDIRECT_CALL;
+    if (to->refused_btypes && (from->btype || calls || (branch != BRANCH_RETURN && to->unit != from->unit)))
+        check_landing(hook, from, to);
     if (calls) {
         push_frame(hook, from);
+        if (!hook->thread->unrecorded_depth)
+            frames_enter(hook, to, to->admitted != hook->epoch);
     } else if (branch >= BRANCH_INDIRECT_JUMP && (unwind(hook, from, to) || skip_frames(hook))) {
         return true;
     } else if (branch == BRANCH_RETURN && returns_again(hook, to)) {
@@ -139,6 +162,7 @@ OUT_OF_LINE bool calls_follow(Hook *hook, const Site *from, const Site *to) {
     if (hook->profiler)
         enter_path(hook, from, to, calls);
     CallFrame *frame = &hook->thread->frames[hook->thread->depth - 1];
+    frame->lost |= !calls && branch >= BRANCH_INDIRECT_JUMP && may_leave_frame(hook, from, frame);
     // An indirect jump out of a unit is most often a PLT stub, which the user did not write.
     bool user_called = innermost(hook) && hook->thread->depth > hook->thread->abi.activations[0].frame;
     uint64_t origin = branch == BRANCH_INDIRECT_JUMP && user_called ? frame->call : from->address;
@@ -155,6 +179,6 @@ OUT_OF_LINE bool calls_follow(Hook *hook, const Site *from, const Site *to) {
     if (innermost(hook) && (opaque || (calls && to->flags & SITE_PUBLIC)))
         abi_check_call(&hook->thread->abi, origin, to->address);
     if (to->flags & SITE_UNDER_TEST)
-        enter_function(hook);
+        enter_function(hook, to);
     return true;
 }

@@ -3,7 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from armsim.aapcs_checker.branch_targets import mark_branch_types
 from armsim.aapcs_checker.rules import register_mask
+from armsim.aapcs_checker.unwind import UnwindRules
 from armsim.cycle_model.model import cost_index
 from armsim.emulator.assists.host_simd import HOST_ROWS
 from armsim.emulator.backend import Backend, changed_registers
@@ -13,6 +15,7 @@ from armsim.emulator.libc.services import service_results
 from armsim.isa.instruction import SP, Instruction, Role
 from armsim.isa.packing import pack_instruction
 from armsim.loader.image import PAGE
+from armsim.memory_checker.local_arrays import PointerFlows
 from armsim.native import CData, ffi, lib
 
 COPY_BASE = 0xF0_0000_0000  # a physical address only: the guest cannot name it
@@ -28,6 +31,8 @@ class GuestCode:
         self._sites: dict[int, CData] = {}  # by key
         self._forgotten: list[CData] = []
         self.instructions: dict[int, Instruction] = {}
+        self._unwind_rules = UnwindRules(self._image)
+        self._flows = PointerFlows(self._image)
 
     def physical_address(self, address: int, on_host: bool) -> int:
         """Where the engine should fetch this address from, or 0 if it is not code."""
@@ -82,11 +87,28 @@ class GuestCode:
                 self.instructions[address] = instruction
                 _describe(site, instruction, backend)
                 backend.describe(site, encoding, instruction)
+                mark_branch_types(site, encoding, instruction, self._image)
                 self._place(site, address)
             else:
                 site.flags = lib.SITE_INVALID
             lib.site_insert(self._table, site)
         return self._sites[key]
+
+    def describe_frame(self, key: int) -> None:
+        """Fill in what a site needs once it runs within a function under test, which few in a program do."""
+        site = self._sites[key]
+        instruction = self.instructions[site.address]
+        site.unwind = self._unwind_rules.at(
+            site.address, instruction, self.instructions.get(site.address - 4)
+        )
+        site.knows_frame = True
+        if self._flows.frame_register(instruction) != lib.REGISTER_NONE:
+            self.describe_flow(key)
+
+    def describe_flow(self, key: int) -> None:
+        site = self._sites[key]
+        self._flows.describe(site.flow, site.address, self.instructions[site.address])
+        site.knows_flow = True
 
     def _key(self, address: int) -> int:
         """With the state in which the address has run."""

@@ -24,6 +24,8 @@ void hook_begin(Hook *hook, uint64_t return_address) {
     hook->thread->path = 0;
     hook->epoch++;
     hook->stop = STOP_NONE;
+    hook->tracking = false;
+    hook->tracked = 0;
     hook->thread->skipped = false;
     hook->thread->depth = hook->thread->abi.depth = 0;
     hook->thread->abi.entries = hook->thread->abi.poisoned = hook->thread->abi.poisoned_high = 0;

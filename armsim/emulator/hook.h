@@ -20,12 +20,15 @@ typedef enum {
 // What the hook asks of Python. An answer of 0 stops the run.
 typedef enum {
     ASK_DECODE, // make the Site for this address, whose bit 0 is set in Thumb state
+    ASK_FRAME,  // say what the CFI demands of this Site, and whether it takes the address of a local array
+    ASK_FLOW,   // say how pointers pass through this Site
     ASK_FETCH,  // give the physical address of this page of code
     ASK_SERVE,  // do the work of the SITE_SERVICE at this address
     ASK_FLUSH,  // write out the trace's full chunk
     ASK_TICK    // this many instructions have run: show progress, and notice Ctrl-C
 } Question;
 
+enum { RECORDED_FRAMES = 32 }; // the depth to which the registers at each entry are kept
 enum { MAX_FRAMES = 4096, TICK_INSTRUCTIONS = 1048576, EXACT_INSTRUCTIONS = 65536 };
 
 // One entry of the shadow call stack, which is the hook's own record of the calls that have not returned.
@@ -36,6 +39,10 @@ typedef struct {
     uint32_t path;               // the caller's call path, in a whole program
     RegisterMask results;        // the registers in which the callee may return something
     bool opaque; // the callee is in another unit, so it may change any register that the standard allows
+    bool lost;   // control may have left the call without a return, as it does in longjmp
+    bool has_entry_registers;
+    uint32_t owner_serial; // its number in the PointerTracker, or 0
+    uint64_t entry;        // where the call went
 } CallFrame;
 
 // All that the hook knows of one guest thread. Nothing here describes the core, and nothing in Hook describes
@@ -54,6 +61,8 @@ typedef struct {
     Abi abi;
     CallFrame frames[MAX_FRAMES];
     Site start; // an imaginary call, which stands for whatever started the thread
+    EntryRegisters entry_registers[RECORDED_FRAMES];
+    PointerTracker tracker;
 } Thread;
 
 // One simulated core, with the code and the memory that its threads share. Python allocates it, fills in the
@@ -73,6 +82,9 @@ typedef struct Hook {
 
     bool on_host;       // Unicorn is running the host copy of the code; see assists/host_simd.py
     uint64_t host_from; // otherwise, the instruction count from which that copy may be tried
+
+    bool tracking;    // pointers to local arrays are being followed
+    uint32_t tracked; // for so many instructions of this run
 
     // These are for AArch32 only.
     uint32_t skip_cost;       // the cost index of an instruction that fails its condition

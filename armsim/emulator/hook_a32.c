@@ -1,4 +1,5 @@
 // The hooks for Arm and Thumb code.
+#include "emulator/frames.h"
 #include "emulator/stepping.h"
 #include "isa/address.h"
 #include "isa/condition.h"
@@ -90,11 +91,15 @@ static OUT_OF_LINE __attribute__((flatten)) void step_a32(Hook *hook, uint64_t a
             branch_past(hook, site);
         return;
     }
+    if (site->admitted != hook->epoch)
+        frames_inspect(hook, site);
     check_registers(&hook->thread->abi, site);
     const MemoryOperand *operand = &site->instruction.memory;
     if (operand->transfer &&
         !check_access(hook, site, effective_address_a32(operand, &hook->thread->registers, address)))
         return;
+    if (hook->tracking)
+        frames_track(hook, site, operand->transfer != TRANSFER_NONE);
     if (site->flags & SITE_ASSISTED) {
         run_assist(hook, site);
         branch_past(hook, site);

@@ -18,6 +18,7 @@
 // On a site's first careful step, `choose_path` stores in it the shortest path that does all that it needs. A
 // short path must leave exactly the state that the careful one would, so a new check belongs in `step_once`,
 // and `choose_path` must keep the instructions that it concerns off the short paths.
+#include "emulator/frames.h"
 #include "emulator/stepping.h"
 #include "invariant.h"
 #include "isa/address.h"
@@ -98,12 +99,16 @@ static OUT_OF_LINE void choose_path(const Hook *hook, Site *site);
 static OUT_OF_LINE __attribute__((flatten)) void step_once(Hook *hook, Site *site) {
     if (!arrive(hook, site))
         return;
+    if (site->admitted != hook->epoch)
+        frames_inspect(hook, site);
     check_registers(&hook->thread->abi, site);
     if (site->host.kind ? !share_with_host(hook, site) : site->flags & SITE_FP_STATE && !leave_host(hook))
         return;
     int accesses = 0;
     if (site->instruction.memory.transfer)
         accesses = site->flags & SITE_LANES ? check_lanes(hook, site) : check_operand(hook, site) ? 1 : -1;
+    if (hook->tracking && accesses >= 0)
+        frames_track(hook, site, accesses);
     if (accesses < 0 || (site->flags & SITE_INTERVENES && !intervene(hook, site)))
         return;
     if (site->admitted != hook->epoch)
@@ -216,7 +221,8 @@ static void choose_path(const Hook *hook, Site *site) {
         site->step = is_simple_load(hook, operand) ? step_load : step_access;
     else
         site->step = step_plain;
-    if (hook->trace || site->flags & (SITE_INTERVENES | SITE_LANES | SITE_FP_STATE))
+    if (hook->trace || site->flags & (SITE_INTERVENES | SITE_LANES | SITE_FP_STATE) ||
+        (hook->tracking && frames_tracks(site)))
         site->step = step_carefully;
     site->step_unwatched = site->step;
     if (site->step != step_carefully && site->flags & SITE_MAY_DAMAGE &&

@@ -34,6 +34,7 @@ class Processor:
         hook.ask = lib.ask_python
         hook.thread.abi.registers = ffi.addressof(hook.thread.registers)
         hook.thread.abi.log = hook.bounds.log = ffi.addressof(hook.log)
+        hook.thread.tracker.pointer_bytes = image.architecture.pointer_bytes
         hook.bounds.sp_mask = self.backend.standard.base_alignment - 1
         self._engine = Engine(hook, self.backend)
         self._features = frozenset[str]()
@@ -42,6 +43,9 @@ class Processor:
     def answer(self, question: int, value: int) -> int:
         if question == lib.ASK_DECODE:
             return self.code.site(value) is not None
+        if question in (lib.ASK_FRAME, lib.ASK_FLOW):
+            (self.code.describe_frame if question == lib.ASK_FRAME else self.code.describe_flow)(value)
+            return True
         return self.code.physical_address(value, self._hook.on_host)
 
     def _set_core(self, features: frozenset[str], budget: int, vector_length: int) -> None:

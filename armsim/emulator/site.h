@@ -2,9 +2,11 @@
 #pragma once
 
 #include "aapcs_checker/abi.h"
+#include "aapcs_checker/unwind.h"
 #include "cycle_model/pipeline.h"
 #include "emulator/assists/assist.h"
 #include "emulator/assists/host_simd.h"
+#include "memory_checker/local_arrays.h"
 
 enum {
     SITE_EXIT = 1,          // the address that a call returns to
@@ -26,6 +28,8 @@ enum {
 };
 // Flags that only whole programs use: a function starts here; it is the one to time.
 enum { SITE_FUNCTION = 65536, SITE_REGION = 131072 };
+// The types of indirect branch that BTI tells apart. A veneer's goes through x16 or x17.
+enum { BTYPE_VENEER = 1, BTYPE_CALL = 2, BTYPE_JUMP = 4 };
 enum { SITE_BUCKETS = 65536 };
 
 typedef struct {
@@ -62,6 +66,10 @@ typedef struct Site {
     RegisterMask results; // of a call to this entry
     struct Site *same_bucket, *next_touched;
     AssistOperation assist;
+    uint8_t btype, refused_btypes; // of the branch that it makes, and of those that may not land on it
+    bool knows_frame, knows_flow;  // Python has filled in `unwind`, and `flow`
+    const UnwindRule *unwind;      // or null
+    PointerFlow flow;
 } Site;
 
 typedef struct {

@@ -6,10 +6,10 @@ static bool same_event(const Event *a, const Event *b) {
     return a->pc == b->pc && a->caller == b->caller && a->kind == b->kind && a->subject == b->subject;
 }
 
-// These only help to place another finding, and must not crowd one out.
+// These only help to place another finding, or are mere warnings, and must not crowd an error out.
 static bool is_clue(uint32_t kind) {
     return kind == EVENT_POISON_READ || kind == EVENT_SLACK_READ || kind == EVENT_UNWRITTEN_READ ||
-           kind == EVENT_ARGUMENT_READ;
+           kind == EVENT_ARGUMENT_READ || (kind >= EVENT_UNWIND_CFA && kind <= EVENT_UNWIND_UNSAVED);
 }
 
 OUT_OF_LINE void event_record(EventLog *log, Event event) {

@@ -17,6 +17,11 @@ typedef enum {
     EVENT_POISON_READ,       // register, the call that poisoned it or 0 for the entry
     EVENT_BASE_ALIGNMENT,    // -, sp
     EVENT_WORD_ALIGNMENT,    // -, sp
+    EVENT_BRANCH_TARGET,     // BTYPE_*, the branch or 0 for a public entry
+    EVENT_UNWIND_CFA,        // the register that the CFA is given by, the stated offset, the real one
+    EVENT_UNWIND_SAVED,      // register, the stated offset from the CFA, the stated holder or REGISTER_NONE
+    EVENT_UNWIND_UNSAVED,    // register
+    EVENT_LOCAL_ARRAY,       // variable, its function's entry, offset << 32 | size | ACCESS_WRITES
     // Accesses: region, address, size | ACCESS_* bits
     EVENT_BELOW_STACK, // here the address is the distance under sp
     EVENT_CALLER_STACK,

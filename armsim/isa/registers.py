@@ -5,6 +5,11 @@ from armsim.isa.instruction import FFR, FLAGS, FPCR, LINK, P0, SP, V0
 
 _SPECIAL = {SP: "sp", FLAGS: "nzcv", FPCR: "fpcr", FFR: "ffr"}
 _SPECIAL_A32 = {SP: "sp", LINK: "lr", FLAGS: "apsr", FPCR: "fpscr"}
+# The id for each register number of Arm's DWARF supplements, apart from those that no check follows.
+DWARF_REGISTERS = {
+    Architecture.A64: {number: number for number in range(32)} | {64 + n: V0 + n for n in range(32)},
+    Architecture.A32: {number: number for number in range(13)} | {13: SP, 14: LINK},
+}
 
 
 def register_name(register: int, architecture: Architecture = Architecture.A64) -> str:

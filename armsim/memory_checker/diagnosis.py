@@ -74,6 +74,13 @@ def element_at(block: Block, address: int) -> str:
     return block.name + "".join(f"[{place}]" for place in index)
 
 
+def describe_overrun(offset: int, size: int, name: str, capacity: int) -> str:
+    """How far an access of `size` bytes, at `offset` in an object of `capacity` bytes, lies outside it."""
+    if offset < 0:
+        return f"{_bytes(-offset)} before the start of {name}"
+    return f"{_bytes(offset + size - capacity)} past the end of {name}, which has {_bytes(capacity)}"
+
+
 def _bytes(count: int) -> str:
     return f"{count:,} byte{'s' * (count != 1)}"
 
@@ -96,16 +103,12 @@ def _nearest(regions: Sequence[Region], address: int) -> Region | None:
 
 def _outside(doing: str, writes: bool, address: int, size: int, region: Region, freed: bool) -> Finding:
     """`freed` is the state of a heap block at the time of the access."""
-    name, end = region.name, region.start + region.size
+    name = region.name
+    message = f"{doing} {describe_overrun(address - region.start, size, name, region.size)}"
     fix = "Check the loop bounds and the tail."
     if freed:
         message, fix = f"{doing} {name} after it was freed", "Free it only after its last use."
-    elif address < region.start:
-        message = f"{doing} {_bytes(region.start - address)} before the start of {name}"
-    else:
-        message = (
-            f"{doing} {_bytes(address + size - end)} past the end of {name}, which has {_bytes(region.size)}"
-        )
+    elif address >= region.start:
         if region.slack and region.kind == "buffer":
             fix += f" Its slack allows only reads, of up to {_bytes(region.slack)}."
         elif not writes and region.kind == "buffer":

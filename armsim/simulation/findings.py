@@ -11,6 +11,7 @@ from armsim.findings.inline_asm import asm_findings
 from armsim.findings.rules import RULES
 from armsim.findings.stop import Stop, describe_stop
 from armsim.memory_checker.diagnosis import KINDS, describe_access, describe_unwritten
+from armsim.memory_checker.local_arrays import describe_local_array
 from armsim.memory_checker.regions import Region
 from armsim.native import lib
 
@@ -46,6 +47,8 @@ def describe_event(
         finding = context.blame(Finding(rule, message, template.fix), event.pc, event.caller)
     elif event.kind in DESCRIBERS:
         finding = DESCRIBERS[event.kind](event, context)
+    elif event.kind == lib.EVENT_LOCAL_ARRAY:
+        finding = describe_local_array(event, context)
     elif event.kind in KINDS and not (
         stop and stop.reason == "overflow" and event.kind == lib.EVENT_UNMAPPED
     ):

@@ -116,7 +116,9 @@ class DebugInfo:
         """
         listed = {unit for _, _, unit in self._listed}
         units = (unit for unit in self._dwarf.iter_CUs() if unit.cu_offset not in listed)
-        return [(low, high, unit.cu_offset) for unit in units for low, high in address_ranges(unit.get_top_DIE())]
+        return [
+            (low, high, unit.cu_offset) for unit in units for low, high in address_ranges(unit.get_top_DIE())
+        ]
 
     @cached_property
     def _damage(self) -> str | None:
@@ -142,7 +144,9 @@ class _Unit:
         self._variables: dict[int, list[StackVariable]] = {}
 
     def stack_variables(self, address: int) -> tuple[int, list[StackVariable]]:
-        around = [(ranges[0][0], function) for ranges, function in self._functions if _covers(ranges, address)]
+        around = [
+            (ranges[0][0], function) for ranges, function in self._functions if _covers(ranges, address)
+        ]
         if len(around) != 1:  # Functions that were folded into one may each divide the frame differently.
             return address, []
         entry, function = around[0]

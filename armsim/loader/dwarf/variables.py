@@ -47,7 +47,9 @@ def _variable(entry: Any, place: Place, scope: list[tuple[int, int]], stays: boo
     names = (each.attributes["DW_AT_name"].value for each in declarations if "DW_AT_name" in each.attributes)
     name = next(names, b"").decode(errors="replace")
     kind = next((underlying(each) for each in declarations if "DW_AT_type" in each.attributes), None)
-    is_array = kind is not None and kind.tag == "DW_TAG_array_type" and "DW_AT_GNU_vector" not in kind.attributes
+    is_array = (
+        kind is not None and kind.tag == "DW_TAG_array_type" and "DW_AT_GNU_vector" not in kind.attributes
+    )
     return StackVariable(name, *place, _size(kind), is_array and stays and bool(name), scope)
 
 
@@ -96,7 +98,9 @@ def _places(entry: Any, attribute: str, frame_base: Place | None) -> Iterator[Pl
 def _place(expression: bytes, is_frame_base: bool, frame_base: Place | None) -> Place | None:
     opcode, *operand = expression or b"\0"
     if is_frame_base and not operand:
-        return (None, 0) if opcode == _CALL_FRAME_CFA else (opcode - _REG0, 0) if opcode in _REGISTERS else None
+        return (
+            (None, 0) if opcode == _CALL_FRAME_CFA else (opcode - _REG0, 0) if opcode in _REGISTERS else None
+        )
     # The operand must be one LEB128 number, in which only the last byte has its top bit clear.
     if not operand or operand[-1] & 0x80 or not all(byte & 0x80 for byte in operand[:-1]):
         return None

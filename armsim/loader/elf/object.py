@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import Self
 
 from armsim.loader.dwarf.call_frames import FrameSection
-from armsim.loader.elf.frame_sections import read_frame_sections
-from armsim.loader.elf.properties import claims_bti
 from armsim.loader.elf import constants as elf
 from armsim.loader.elf.build_attributes import read_attributes
+from armsim.loader.elf.frame_sections import read_frame_sections
 from armsim.loader.elf.functions import SECTION_SHIFT, ElfFunctionIndex
+from armsim.loader.elf.properties import claims_bti
 from armsim.loader.elf.reader import ElfFile, open_elf
 from armsim.loader.object_file import CodeSegment, FunctionIndex, NotAFunction, ObjectFile, StatedAttributes
 
