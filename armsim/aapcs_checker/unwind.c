@@ -3,8 +3,9 @@
 // This leaves out a return address's signature and its Thumb bit.
 static const uint64_t CODE_ADDRESS_BITS = 0xfffffffffffe;
 
-void unwind_record(EntryRegisters *entry, const RegisterFile *registers) {
-    for (unsigned id = 0; id < UNWOUND_REGISTERS; id++)
+void unwind_record(EntryRegisters *entry, const RegisterFile *registers, unsigned pointer_bytes) {
+    // In 32-bit code only the return address is followed, and the shadow call stack has that.
+    for (unsigned id = 0; id < UNWOUND_REGISTERS && pointer_bytes == 8; id++)
         entry->values[id] = register_read(registers, id).low;
     entry->reported = 0;
 }
@@ -23,7 +24,8 @@ static bool is_in_transition(const UnwindRule *rule, const RealFrame *frame, uin
         return false;
     if (rule->cfa_register == REGISTER_SP)
         return (int64_t)(frame->sp - base) <= rule->largest_frame;
-    return is_callers_value(frame, rule->cfa_register, base);
+    // A 32-bit epilogue may move its frame pointer in several steps, and describe only the last.
+    return rule->pointer_bytes == 4 || is_callers_value(frame, rule->cfa_register, base);
 }
 
 static void check_saved(const UnwindRule *rule, const RealFrame *frame, EventLog *log, uint64_t pc) {

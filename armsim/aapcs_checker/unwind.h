@@ -37,5 +37,5 @@ typedef struct {
     int (*read_memory)(void *engine, uint64_t address, void *bytes, uint64_t size);
 } RealFrame;
 
-void unwind_record(EntryRegisters *entry, const RegisterFile *registers);
+void unwind_record(EntryRegisters *entry, const RegisterFile *registers, unsigned pointer_bytes);
 void unwind_check(const UnwindRule *rule, const RealFrame *frame, EventLog *log, uint64_t pc);

@@ -18,11 +18,11 @@ from armsim.loader.dwarf.call_frames import FrameTable
 from armsim.loader.image import Image
 from armsim.native import CData, ffi, lib
 
-# Outlined code borrows its caller's frame, and the routines of the language's runtime switch frames by design.
+# Outlined code borrows its caller's frame, and a language's runtime switches frames by design.
 _EXEMPT = re.compile(r"OUTLINED_FUNCTION|__|_Unwind_|_dl_|_mcount|(_|sig)?longjmp$|(set|swap)context$")
 _CALLS = (Branch.CALL, Branch.INDIRECT_CALL)
 _ANY_SIZE = 2**62
-# In 32-bit code only the return address is followed, since compilers misplace the other registers.
+# In 32-bit code only the return address is followed, since its other registers are slow to read.
 _FOLLOWED = {
     Architecture.A64: (*STANDARDS[Architecture.A64].preserved_integers, LINK, *PRESERVED_D),
     Architecture.A32: (LINK,),

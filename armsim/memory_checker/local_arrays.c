@@ -82,18 +82,28 @@ static PointerTag operand_tag(PointerTracker *tracker, const TrackedStep *step, 
     return (PointerTag){.owner = *step->serial, .origin = step->pc, .last = step->pc};
 }
 
+static uint64_t start_of(const ArrayOwner *owner, const LocalSlot *slot) {
+    return (slot->base == REGISTER_NONE ? owner->entry_sp : owner->registers[slot->base]) + slot->offset;
+}
+
+// A larger temporary, which DWARF does not describe, may share an array's slot. So a slot is taken to reach
+// from its `end` to the next variable, the saved registers or the top of the frame.
+static uint64_t limit_after(const ArrayOwner *owner, uint64_t end) {
+    uint64_t saves = owner->entry_sp + owner->layout->lowest_save, limit = end <= saves ? saves : owner->entry_sp;
+    for (uint32_t index = 0; index < owner->layout->count; index++) {
+        uint64_t start = start_of(owner, &owner->layout->slots[index]);
+        limit = start >= end && start < limit ? start : limit;
+    }
+    return limit > end ? limit : end;
+}
+
 static Tie tie_to_array(const ArrayOwner *owner, uint64_t key, const Access *access, bool whole) {
     for (uint32_t index = 0; index < owner->layout->count; index++) {
-        const LocalArray *array = &owner->layout->arrays[index];
-        uint64_t start =
-            (array->base == REGISTER_NONE ? owner->entry_sp : owner->registers[array->base]) + array->offset;
-        // No slot reaches into the saved registers, or out of the frame.
-        uint64_t saves = owner->entry_sp + owner->layout->lowest_save;
-        uint64_t limit = start < saves ? saves : owner->entry_sp, offset = access->address - start;
-        uint64_t size = limit - start < array->size ? limit - start : array->size;
-        if (owner->pc >= array->scope_start && owner->pc < array->scope_end && start < limit &&
-            offset < size && offset < array->declared_end && (!whole || offset + access->size <= size))
-            return (Tie){key, start, size, array->number};
+        const LocalSlot *slot = &owner->layout->slots[index];
+        uint64_t start = start_of(owner, slot), offset = access->address - start;
+        if (owner->pc >= slot->scope_start && owner->pc < slot->scope_end && offset < slot->size &&
+            (!whole || offset + access->size <= slot->size))
+            return (Tie){key, start, limit_after(owner, start + slot->size) - start, slot->number};
     }
     return (Tie){.key = key};
 }

@@ -6,22 +6,21 @@
 
 enum { MAX_OWNERS = 64, SPILL_SLOTS = 2048, TIE_SLOTS = 2048 };
 
-// An array, for as long as its function is in one range of code.
+// A variable's slot. An array has one of these for each range of its scope, and any other has an empty scope.
 typedef struct {
     uint64_t scope_start, scope_end;
     int32_t offset;        // from `base`, or if that is REGISTER_NONE, from sp at entry
-    uint32_t size;         // with `offset`, this takes in all that could share the array's slot
-    uint32_t declared_end; // the end of the array itself, counting from `offset`
+    uint32_t size;         // with `offset`, this takes in every variable that shares the slot
     uint32_t number;       // among the function's variables
     uint8_t base;
-} LocalArray;
+} LocalSlot;
 
 typedef struct {
     uint64_t entry;
     uint32_t count;
-    uint32_t bases;      // a bit for each register that an array is placed by
+    uint32_t bases;      // a bit for each register that a slot is placed by
     int32_t lowest_save; // of a register, as an offset from sp at entry
-    const LocalArray *arrays;
+    const LocalSlot *slots;
 } FrameLayout;
 
 typedef enum {

@@ -1,7 +1,7 @@
 """Bounds for the arrays in a stack frame, where DWARF gives their extents.
 
 An address alone does not say which array it is meant for: the end of one is the start of the next, and
-compilers bias their pointers. So local_arrays.c follows each value that is made from sp, through registers and
+compilers bias their pointers. So local_arrays.c follows each value made from sp, through registers and
 memory, and ties it to the array in which its first access falls. A later access outside that array is a
 finding. A pointer that the array's function (its owner) passes on is tied once for all the code that gets it,
 since C lets it reach one object only. The owner itself may reach several objects from one register, so there
@@ -97,35 +97,23 @@ class PointerFlows:
         """The FrameLayout of the function around an address, or null if it has no arrays."""
         entry, variables = _variables_at(self._image, address)
         key = self._image.origin(address)[0], entry
-        if variables and key not in self._layouts:
-            registers = DWARF_REGISTERS[self._image.architecture]
-            rows = [
-                (
-                    entry + low,
-                    entry + high,
-                    slot.start,
-                    len(slot),
-                    variable.offset + (variable.size or 0) - slot.start,
-                    number,
-                    base,
-                )
-                for number, variable in enumerate(variables)
-                if variable.is_array and (slot := _slot(variable, variables))
-                if variable.base is None or variable.base in registers
-                for base in [lib.REGISTER_NONE if variable.base is None else registers[variable.base]]
-                for low, high in variable.scope
-                if 0 <= entry + low < entry + high < 2**64
-            ]
-            arrays, bases = ffi.new("LocalArray[]", rows), {1 << row[-1] for row in rows if row[-1] <= SP}
-            layout = (
-                ffi.new(
-                    "FrameLayout *", (entry, len(rows), sum(bases), _lowest_save(self._image, entry), arrays)
-                )
-                if rows
-                else ffi.NULL
-            )
-            self._layouts[key] = layout, arrays
-        return self._layouts[key][0] if variables else ffi.NULL
+        if not any(variable.is_array for variable in variables):
+            return ffi.NULL
+        if key not in self._layouts:
+            registers = {None: lib.REGISTER_NONE, **DWARF_REGISTERS[self._image.architecture]}
+            rows = []
+            for number, variable in enumerate(variables):
+                if variable.base in registers and abs(variable.offset) < _LARGEST_FRAME:
+                    base, slot = registers[variable.base], _slot(variable, variables)
+                    scope = [(entry + low, entry + high) for low, high in variable.scope if variable.is_array]
+                    rows += [
+                        (low % 2**64, high % 2**64, slot.start, len(slot), number, base)
+                        for low, high in scope or [(0, 0)]
+                    ]
+            slots, bases = ffi.new("LocalSlot[]", rows), {1 << row[-1] for row in rows if row[-1] <= SP}
+            fields = entry, len(rows), sum(bases), _lowest_save(self._image, entry), slots
+            self._layouts[key] = ffi.new("FrameLayout *", fields), slots
+        return self._layouts[key][0]
 
 
 def _variables_at(image: Image, address: int) -> "tuple[int, list[StackVariable]]":
@@ -135,10 +123,9 @@ def _variables_at(image: Image, address: int) -> "tuple[int, list[StackVariable]
 
 
 def _slot(array: "StackVariable", variables: "Sequence[StackVariable]") -> range:
-    """The offsets that an object in the array's slot could cover. It is empty if they are in doubt.
+    """The offsets of a variable and of every other that overlaps it. It is empty if any is in doubt.
 
     Variables of disjoint scopes share slots, and optimised code cannot be trusted to say which is in scope.
-    A larger temporary, which DWARF does not describe, may share it too, so it reaches to the next variable.
     """
     low, high = array.offset, array.offset + (array.size or 1)
     sharing = [
@@ -146,8 +133,7 @@ def _slot(array: "StackVariable", variables: "Sequence[StackVariable]") -> range
     ]
     low, high = min(v.offset for v in sharing), max(v.offset + (v.size or 0) for v in sharing)
     is_sure = all(v.size for v in sharing) and -_LARGEST_FRAME < low < high < _LARGEST_FRAME
-    following = [v.offset for v in variables if v.base == array.base and high <= v.offset < _LARGEST_FRAME]
-    return range(low, min(following, default=_LARGEST_FRAME)) if is_sure else range(0)
+    return range(low, high) if is_sure else range(array.offset, array.offset)
 
 
 def _lowest_save(image: Image, entry: int) -> int:

@@ -83,9 +83,10 @@ class Cursor:
                 return value - (signed and byte & 0x40) * (2 << shift)
         raise ValueError("a number is too long")
 
-    def skip_block(self) -> None:
+    def skip_block(self) -> int:
         size = self.leb128()
         self.offset += size
+        return size
 
 
 class _CommonEntry(NamedTuple):
