@@ -12,7 +12,8 @@ void frames_enter(Hook *hook, const Site *entry, bool records_registers) {
     frame->entry = entry->address;
     if (records_registers && thread->depth <= RECORDED_FRAMES) {
         frame->has_entry_registers = true;
-        unwind_record(&thread->entry_registers[thread->depth - 1], &thread->registers, thread->tracker.pointer_bytes);
+        unwind_record(&thread->entry_registers[thread->depth - 1], &thread->registers,
+                      thread->tracker.pointer_bytes);
     }
 }
 

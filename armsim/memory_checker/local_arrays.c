@@ -89,7 +89,8 @@ static uint64_t start_of(const ArrayOwner *owner, const LocalSlot *slot) {
 // A larger temporary, which DWARF does not describe, may share an array's slot. So a slot is taken to reach
 // from its `end` to the next variable, the saved registers or the top of the frame.
 static uint64_t limit_after(const ArrayOwner *owner, uint64_t end) {
-    uint64_t saves = owner->entry_sp + owner->layout->lowest_save, limit = end <= saves ? saves : owner->entry_sp;
+    uint64_t saves = owner->entry_sp + owner->layout->lowest_save,
+             limit = end <= saves ? saves : owner->entry_sp;
     for (uint32_t index = 0; index < owner->layout->count; index++) {
         uint64_t start = start_of(owner, &owner->layout->slots[index]);
         limit = start >= end && start < limit ? start : limit;

@@ -9,9 +9,9 @@ enum { MAX_OWNERS = 64, SPILL_SLOTS = 2048, TIE_SLOTS = 2048 };
 // A variable's slot. An array has one of these for each range of its scope, and any other has an empty scope.
 typedef struct {
     uint64_t scope_start, scope_end;
-    int32_t offset;        // from `base`, or if that is REGISTER_NONE, from sp at entry
-    uint32_t size;         // with `offset`, this takes in every variable that shares the slot
-    uint32_t number;       // among the function's variables
+    int32_t offset;  // from `base`, or if that is REGISTER_NONE, from sp at entry
+    uint32_t size;   // with `offset`, this takes in every variable that shares the slot
+    uint32_t number; // among the function's variables
     uint8_t base;
 } LocalSlot;
 

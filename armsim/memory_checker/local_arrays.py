@@ -100,7 +100,8 @@ class PointerFlows:
         if not any(variable.is_array for variable in variables):
             return ffi.NULL
         if key not in self._layouts:
-            registers = {None: lib.REGISTER_NONE, **DWARF_REGISTERS[self._image.architecture]}
+            registers: dict[int | None, int] = {None: lib.REGISTER_NONE}
+            registers.update(DWARF_REGISTERS[self._image.architecture].items())
             rows = []
             for number, variable in enumerate(variables):
                 if variable.base in registers and abs(variable.offset) < _LARGEST_FRAME:
