@@ -10,6 +10,7 @@ each instruction is tied separately.
 This module tells the C code where the arrays are, and how pointers pass through each instruction.
 """
 
+import linecache
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -19,7 +20,7 @@ from armsim.findings.finding import Finding
 from armsim.isa.architecture import Architecture
 from armsim.isa.instruction import FRAME_POINTER, SP, Branch, Instruction, Role
 from armsim.isa.registers import DWARF_REGISTERS
-from armsim.loader.image import Image
+from armsim.loader.image import Image, Location
 from armsim.memory_checker.diagnosis import describe_overrun
 from armsim.native import CData, ffi, lib
 
@@ -31,6 +32,7 @@ _FRAME_POINTERS = {Architecture.A64: (FRAME_POINTER,), Architecture.A32: (7, 11)
 _ARITHMETIC = re.compile(r"(mov|add|sub|orr)[sw]?(eq|ne|[hlv]s|lo|mi|pl|vc|hi|[gl][et])?(\.w)?")
 _MULTIPLY_ADD = ("madd", "smaddl", "umaddl", "mla")
 _LARGEST_FRAME = 1 << 30
+_NEARBY_LINES = 8
 
 
 class PointerFlows:
@@ -145,9 +147,31 @@ def _lowest_save(image: Image, entry: int) -> int:
     return max(-_LARGEST_FRAME, min([0, *offsets]))
 
 
-def describe_local_array(event: Event, context: DiagnosticContext) -> Finding:
+def _may_mean_neighbour(
+    array: "StackVariable", variables: "Sequence[StackVariable]", place: Location
+) -> bool:
+    """Whether the source near an access indexes an array that touches this one, with a sum or a difference.
+
+    If b directly follows a[8], GCC can compile `i < 8 ? a[i] : b[i - 8]` to the very code of an overrun of a.
+    """
+    if not place.file or not place.line:
+        return False
+    lines = range(place.line - _NEARBY_LINES, place.line + _NEARBY_LINES + 1)
+    source = "".join(linecache.getline(place.file, line) for line in lines)
+    return any(
+        re.search(rf"\b{re.escape(other.name)}\s*\[[^]]*\w\s*[-+]\s*\w", source)
+        for other in variables
+        if other.is_array and other.base == array.base
+        if other.offset - array.offset in (array.size, -(other.size or 0))
+    )
+
+
+def describe_local_array(event: Event, context: DiagnosticContext) -> Finding | None:
     _, variables = _variables_at(context.image, event.value)
     array, writes = variables[event.subject], bool(event.extra & lib.ACCESS_WRITES)
+    in_owner = _variables_at(context.image, event.pc)[0] == event.value
+    if in_owner and _may_mean_neighbour(array, variables, context.image.locate(event.pc)):
+        return None
     offset = (event.extra >> 32) + _slot(array, variables).start - array.offset
     overrun = describe_overrun(offset, event.extra & lib.ACCESS_SIZE, array.name, array.size or 0)
     message = f"{context.function} {'writes' if writes else 'reads'} {overrun}"

@@ -1,11 +1,13 @@
 """Overruns of local arrays, and the right code that looks like them."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import armsim
+from armsim.cli.main import main
 
 SOURCE = Path(__file__).with_name("local_arrays.c")
 OVERRUNS, RIGHT = (re.findall(rf"^int ({kind}_\w+)", SOURCE.read_text(), re.M) for kind in ("over", "fine"))
@@ -37,3 +39,21 @@ def test_the_message_gives_the_distance_and_the_owner():
     assert finding.message == "over_backwards reads 4 bytes before the start of small"
     assert finding.symbol == "sum_back"
     assert "small is a local array of over_backwards" in finding.mend
+
+
+@pytest.mark.outside
+def test_gcc_may_index_two_adjacent_arrays_as_one():
+    program = armsim.load(SOURCE, cc="arm-none-eabi-gcc", cflags=["-Os", "-mcpu=cortex-m0", "-mthumb"])
+    assert findings(program, "fine_joined", 40) == []
+    assert ("out-of-bounds", "small") in findings(program, "over_owner_read", 13)
+
+
+@pytest.mark.outside
+def test_a_checked_call_in_a_whole_program(tmp_path, capsys):
+    caller, program = tmp_path / "main.c", tmp_path / "main"
+    caller.write_text("int over_callee_read(int); int main(void) { over_callee_read(13); return 0; }")
+    subprocess.run(
+        ["aarch64-linux-gnu-gcc", "-O2", "-g", "-static", caller, SOURCE, "-o", program], check=True
+    )
+    assert main(["exec", "--check-calls", "over_*", str(program)]) == 125
+    assert "past the end of small" in "".join(capsys.readouterr())
