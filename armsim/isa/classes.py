@@ -1,8 +1,11 @@
 """Cost classes: groups of instructions that every modelled core times alike.
 
-Names nest. A core file may price `vector.shift` and override only `vector.shift.round`.
-A class has a 64-bit and a 128-bit form (`Instruction.wide`). Widening and long operations, which
-produce 128 bits, are wide; narrowing ones, which produce 64, are not. An `sve` class is priced at the core's
+The decoder gives each instruction a class, and a core's file gives each class its latency and pipes.
+`CLASSES` maps each name to examples of its instructions. Names nest, so a core's file may give a cost to
+`vector.shift` and override it only for `vector.shift.round`.
+
+A class has a 64-bit and a 128-bit form (`Instruction.wide`). Widening and long operations, which produce 128
+bits, are wide; narrowing ones, which produce 64, are not. The cost of an `sve` class is that at the core's
 own vector length.
 """
 

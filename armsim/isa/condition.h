@@ -5,4 +5,5 @@
 
 enum { CONDITION_ALWAYS = 14 };
 
+// Says whether an instruction with this condition would execute, given the current flags.
 bool condition_holds(unsigned condition, const RegisterFile *file);

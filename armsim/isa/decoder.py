@@ -1,4 +1,8 @@
-"""An encoding to an Instruction."""
+"""Decodes an A64 encoding into an `Instruction`, and re-exports the decoder for 32-bit code.
+
+Capstone supplies only the assembly text and the extensions needed. The registers, the memory operand and the
+cost class are worked out from that text, by the module of `a64/` for the instruction's encoding group.
+"""
 
 from functools import lru_cache
 
@@ -9,40 +13,45 @@ from armsim.isa.a64.control import describe_control, is_hint
 from armsim.isa.a64.disassembly import disassemble
 from armsim.isa.a64.memory import describe_access
 from armsim.isa.a64.operands import parse_operands
-from armsim.isa.a64.registers import names, register_use
+from armsim.isa.a64.registers import register_use
 from armsim.isa.a64.sve import describe_operation
 from armsim.isa.a64.sve_memory import describe_vector_access
 from armsim.isa.features import EMULATED, required_features
 from armsim.isa.instruction import Instruction
+from armsim.isa.name_sets import name_set
 
 __all__ = ["decode", "decode_a32", "thumb_size"]
 
-# Instructions of other extensions get only their text and features.
-_DESCRIBED = EMULATED | names("bf16 dit ecv i8mm pauth privileged rng ssbs")
-_PC_RELATIVE = names("b bc bl cbz cbnz tbz tbnz adr adrp ldr ldrsw prfm")
-_FLAG_MANIPULATION = names("cfinv axflag xaflag")  # encoded among the system instructions
+# The extensions whose instructions are decoded in full. Any other instruction gets only its text and
+# features, which is enough to report it, or for a row of emulator/assists/table.py to complete it.
+_DESCRIBED = EMULATED | name_set("bf16 dit ecv i8mm pauth privileged rng ssbs")
+_PC_RELATIVE = name_set("b bc bl cbz cbnz tbz tbnz adr adrp ldr ldrsw prfm")
+# These are encoded among the system instructions, but they are data processing on the flags.
+_FLAG_MANIPULATION = name_set("cfinv axflag xaflag")
 
 
 @lru_cache(maxsize=1 << 17)
 def decode(word: int) -> Instruction | None:
-    """The instruction that `word` encodes, or None if there is none. `udf` is none."""
-    found = disassemble(word)
-    if found is None:
+    """The instruction that `word` encodes, or None if the encoding is unallocated or is `udf`."""
+    disassembly = disassemble(word)
+    if disassembly is None:
         return None
-    mnemonic = found.mnemonic
-    features = required_features(word, found)
+    mnemonic = disassembly.mnemonic
+    features = required_features(word, disassembly)
     if is_hint(word):
-        return Instruction(mnemonic, found.operands, cost_class="nop")
-    text, target = _split_target(mnemonic, found.operands)
+        return Instruction(mnemonic, disassembly.operands, cost_class="nop")
+    text, target = _split_target(mnemonic, disassembly.operands)
     if not features <= _DESCRIBED:
         return Instruction(mnemonic, text, target=target, features=features)
 
     operands = parse_operands(text)
     if "sve" in features:
+        # Bit 31 is set in every SVE load, store and prefetch, and in no other SVE instruction.
         describe = describe_vector_access if word >> 31 else describe_operation
         return describe(mnemonic, text, operands, features)
-    if word & 0x0A000000 == 0x08000000:
+    if word & 0x0A000000 == 0x08000000:  # the encoding group of loads and stores
         return describe_access(mnemonic, text, operands, target, features)
+    # This is the encoding group of branches and system instructions.
     if word & 0x1C000000 == 0x14000000 and mnemonic not in _FLAG_MANIPULATION:
         return describe_control(mnemonic, text, operands, target, features)
     reads, writes = register_use(mnemonic, operands)
@@ -60,7 +69,10 @@ def decode(word: int) -> Instruction | None:
 
 
 def _split_target(mnemonic: str, text: str) -> tuple[str, int | None]:
-    """Take a pc-relative target off the end of the operands."""
+    """Split a pc-relative target off the end of the operands, and return the rest and the target's offset.
+
+    Every word is disassembled as if at address 0, so the address that Capstone prints is the offset.
+    """
     if mnemonic.partition(".")[0] not in _PC_RELATIVE or "[" in text:
         return text, None
     rest, _, last = text.rpartition(", ")

@@ -1,6 +1,7 @@
-"""Architecture extensions, named as -march spells them.
+"""Works out which architecture extensions an A64 instruction needs, named as -march spells them.
 
-An instruction that user mode cannot execute needs the pseudo-feature "privileged".
+Capstone puts each instruction in groups such as HasDotProd, and the tables here translate those. An
+instruction that user mode cannot execute needs the pseudo-feature "privileged".
 """
 
 from functools import cache
@@ -8,9 +9,10 @@ from functools import cache
 from armsim.isa.a32.features import FEATURES_A32
 from armsim.isa.a64.control import OPERAND_FEATURES, is_hint, system_feature
 from armsim.isa.a64.disassembly import Disassembly, disassemble
-from armsim.isa.a64.registers import names
+from armsim.isa.name_sets import name_set
 
-# Capstone's groups without their "Has", in lower case. Most are already the feature's name.
+# Capstone's groups, in lower case and without their "Has". Every core has those of _BASELINE, those of _SAME
+# are already spelt as -march spells them, and _RENAMED gives the rest as group:feature.
 _BASELINE = {"fparmv8", "neon", "neonorsme", "v8_0a", "fuseaes"}
 _SAME = """aes amx bf16 brbe bti ccdp ccidx ccpp chk clrbhb cpa crc cssc d128 dit dotprod ete faminmax
     flagm fp16fml fp8 fp8dot2 fp8dot4 fp8fma gcs hbc ite lor ls64 lse lse128 lut mops mpam mul53 nv pan
@@ -36,12 +38,13 @@ FEATURES: tuple[str, ...] = tuple(sorted({*_GROUPS.values(), *OPERAND_FEATURES.v
 
 # What Unicorn's UC_CPU_ARM64_MAX executes correctly, once SVE is enabled. One exception: ldsmax,
 # ldsmin and their store forms (lse) compare as unsigned when narrower than 64 bits.
-EMULATED: frozenset[str] = names(
+EMULATED: frozenset[str] = name_set(
     "aes ccdp ccpp crc dotprod fcma flagm flagm2 fp16 fp16fml frintts jscvt lor lse rcpc rcpc2 rdm sb "
     "sha2 sha3 sm4 sve"
 )
 
-# (mask, value) of the common encodings that never need a feature.
+# The (mask, value) of common encodings that never need a feature. `features_of` drops these in bulk, since
+# disassembling every word of a large library would be slow.
 _PLAIN = (
     (0x1F000000, 0x10000000),  # adr, adrp
     (0x1F800000, 0x11000000),  # add and sub of an immediate
@@ -54,33 +57,37 @@ _PLAIN = (
     (0xFF000010, 0x54000000),  # b.cond
     (0x3B000000, 0x39000000),  # ldr and str with an unsigned offset
     (0x3B200000, 0x38000000),  # ldr and str with a signed offset
-    (0x7A000000, 0x28000000),  # ldp and stp, but for the rows that they share with stgp
+    (0x7A000000, 0x28000000),  # ldp and stp, except where their encodings adjoin stgp's
 )
 
 
-def required_features(word: int, found: Disassembly) -> frozenset[str]:
+def required_features(word: int, disassembly: Disassembly) -> frozenset[str]:
     """What a core needs, beyond Armv8.0 with FP and NEON, to execute `word`."""
     if is_hint(word):
         return frozenset()
-    features = _of_groups(found.groups)
-    if word >> 25 & 0x7E == 0x6A and (feature := system_feature(word, found.mnemonic, found.operands)):
+    features = _of_groups(disassembly.groups)
+    # Bits 31-26 are 110101 in system instructions, exception calls and branches to a register.
+    if word >> 25 & 0x7E == 0x6A and (
+        feature := system_feature(word, disassembly.mnemonic, disassembly.operands)
+    ):
         return frozenset({feature}) if feature == "privileged" else features | {feature}
     return features
 
 
 def features_of(code: bytes) -> frozenset[str]:
-    """Every feature that some word of `code` needs."""
+    """Every feature that some word of `code` needs. Words that are not instructions are ignored."""
     import numpy as np
 
     words = np.frombuffer(code, "<u4", len(code) // 4)
     for mask, value in _PLAIN:
         words = words[words & mask != value]
-    # The low ten bits of a vector operation hold only registers and immediates.
+    # The low ten bits of a vector operation hold only registers and immediates. Clearing them leaves far
+    # fewer distinct words to disassemble.
     words = np.where(words & 0x1E000000 == 0x0E000000, words & 0xFFFFFC00, words)
     features: set[str] = set()
     for word in np.unique(words).tolist():
-        if found := disassemble(word):
-            features |= required_features(word, found)
+        if disassembly := disassemble(word):
+            features |= required_features(word, disassembly)
     return frozenset(features)
 
 

@@ -3,14 +3,14 @@
 
 #include "isa/register_file.h"
 
-enum {
-    MAX_RUNS = MAX_VECTOR_BYTES / 2 + 1
-}; // every other byte of the longest vector, and a first-fault load's first lane
+// A run is a stretch of active lanes that are adjacent in memory. There are most when every other byte of the
+// longest vector is active, and a first-fault load can add one, since its first lane stands alone.
+enum { MAX_RUNS = MAX_VECTOR_BYTES / 2 + 1 };
 
 bool lane_is_active(const Lanes *lanes, const RegisterFile *file, unsigned lane);
-// The address of lane 0; of a gather or scatter, what each lane's index is added to.
+// Returns the address of lane 0. For a gather or scatter, it is the base to which each lane's index is added.
 uint64_t lanes_start(const MemoryOperand *operand, const Lanes *lanes, const RegisterFile *file);
-// Fills `runs` with the accesses of adjacent active lanes, and returns their number, which may be zero.
+// Fills `runs`, which has room for MAX_RUNS, and returns their number. That is zero if no lane is active.
 // The first active lane of a first-fault load is a run of its own.
 unsigned active_runs(const MemoryOperand *operand, const Lanes *lanes, const RegisterFile *file,
                      Access *runs);

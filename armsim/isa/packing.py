@@ -1,10 +1,11 @@
-"""Copies an Instruction into its C struct."""
+"""Copies an `Instruction` into its C struct. Enums are matched with those of instruction.h by name."""
 
 from armsim.isa.instruction import Instruction, Lanes
 from armsim.native import CData, lib
 
 
 def pack_instruction(instruction: Instruction, native: CData) -> None:
+    """Fill in a zeroed C Instruction. Without a memory operand, its transfer stays TRANSFER_NONE."""
     native.size = instruction.size
     native.branch = getattr(lib, f"BRANCH_{instruction.branch.name}")
     native.backward = instruction.target is not None and instruction.target <= 0

@@ -1,30 +1,41 @@
-// The guest's registers. Reached through pointers where the emulator lends them, else through its calls.
+// Reads and writes the guest's registers, by the ids of instruction.h.
 #pragma once
 
 #include "isa/instruction.h"
 
+// A predicate has one bit for each byte of a vector, and Unicorn leaves room for the longest.
 enum { QUADWORD_BYTES = 16, MAX_VECTOR_BYTES = 256, PREDICATE_STRIDE = MAX_VECTOR_BYTES / 8 };
+// Where the condition flags are in REGISTER_FLAGS, on both architectures.
+enum { FLAG_N_BIT = 31, FLAG_Z_BIT = 30, FLAG_C_BIT = 29, FLAG_V_BIT = 28 };
 
+// The first 128 bits of a register. `high` is zero if the register has 64 bits or fewer.
 typedef struct {
     uint64_t low, high;
 } RegisterValue;
 
+// The type of Unicorn's uc_reg_read and uc_reg_write.
 typedef int (*RegisterCall)(void *engine, int name, void *value);
 
+// The way to one thread's registers. It holds no values itself. Unicorn's calls are slow, so `x`, `v` and `p`
+// point straight into its CPU struct where emulator/cpu_state.py has found them there. Where a pointer is
+// null, as all are under AArch32, the functions below use `read` and `write` instead.
 typedef struct {
-    uint64_t *x; // x0-x30, then sp; or null
-    uint8_t *v;  // or null
-    uint32_t v_stride;
-    uint32_t vector_bytes; // 16, or the SVE vector length
-    uint8_t *p;            // p0-p15, then ffr; or null, and then SVE does not run
+    uint64_t *x;           // x0-x30, then sp
+    uint8_t *v;            // v0-v31, which are the starts of z0-z31
+    uint32_t v_stride;     // the bytes from one vector register to the next
+    uint32_t vector_bytes; // the SVE vector length, or QUADWORD_BYTES without SVE
+    uint8_t *p;            // p0-p15, then ffr; no call reaches these, so SVE cannot run if this is null
     void *engine;
     RegisterCall read, write;
-    int names[REGISTER_COUNT]; // the emulator's number for each register
+    int names[REGISTER_COUNT]; // Unicorn's number for each register id
 } RegisterFile;
 
+// Reads a general register or sp.
 uint64_t register_integer(const RegisterFile *file, unsigned id);
+// These two take any register but a predicate or ffr, and reach only the first 128 bits of a Z register.
 RegisterValue register_read(const RegisterFile *file, unsigned id);
 void register_write(const RegisterFile *file, unsigned id, RegisterValue value);
-// The whole of a Z register, a predicate or ffr. These need `p`.
+// These give the place and the size in bytes of a whole vector register, predicate or ffr. There is no
+// fallback, so `v` or `p` must be set.
 uint8_t *register_bytes(const RegisterFile *file, unsigned id);
 unsigned register_size(const RegisterFile *file, unsigned id);

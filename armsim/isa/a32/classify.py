@@ -1,8 +1,8 @@
-"""The cost class of a data-processing instruction."""
+"""Chooses the cost class (see isa/classes.py) of an Arm or Thumb data-processing instruction."""
 
 from armsim.isa.a32.operands import Kind, Operand
 from armsim.isa.a32.registers import COMPARISONS
-from armsim.isa.a64.registers import names
+from armsim.isa.name_sets import name_set
 
 _PARALLEL = ("add8", "add16", "sub8", "sub16", "asx", "sax")
 
@@ -88,17 +88,21 @@ _FLOAT = {
     "float.root": "vsqrt",
 }
 _OF_INTEGER, _OF_VECTOR, _OF_FLOAT = (
-    {operation: name for name, operations in table.items() for operation in names(operations)}
+    {operation: name for name, operations in table.items() for operation in name_set(operations)}
     for table in (_INTEGER, _VECTOR, _FLOAT)
 )
-_LOGIC = names("and orr orn eor bic mvn")
+_LOGIC = name_set("and orr orn eor bic mvn")
 _PRECISIONS = {"f16": "half", "f32": "single", "f64": "double"}
 
 
 def classify(
     operation: str, types: str, sets_flags: bool, operands: list[Operand]
 ) -> tuple[str | None, bool]:
-    """The class, or None if none fits, and whether this is its 128-bit form."""
+    """The class, or None if none fits, and whether this is its 128-bit form.
+
+    `operation` is the mnemonic without its condition, flag-setting `s` or suffix. `types` is the suffix, such
+    as the f32 of vadd.f32.
+    """
     if operation in _OF_INTEGER:
         return _integer(operation, sets_flags, operands), False
     name = _OF_FLOAT.get(operation) if types.startswith(("f", "bf")) else None
@@ -110,6 +114,7 @@ def classify(
 
 
 def _integer(operation: str, sets_flags: bool, operands: list[Operand]) -> str:
+    """Refine the class of an operation on general registers by its shift and its use of the flags."""
     name, last = _OF_INTEGER[operation], operands[-1]
     if operation in ("lsl", "lsr", "asr", "ror"):
         return "int.shift.variable" if last.kind is Kind.GENERAL else name
@@ -130,7 +135,7 @@ def _integer(operation: str, sets_flags: bool, operands: list[Operand]) -> str:
 
 
 def _transfer(operation: str, operands: list[Operand]) -> str | None:
-    """The class of a move between the register files."""
+    """The class of a move between general and vector registers, or None if it is not one."""
     destination, source = operands[0], operands[-1]
     if destination.kind is Kind.GENERAL:
         return "transfer.to_int.lane" if source.kind is Kind.LANE else "transfer.to_int"
@@ -142,6 +147,7 @@ def _transfer(operation: str, operands: list[Operand]) -> str | None:
 
 
 def _vector(name: str, types: str, operands: list[Operand]) -> str:
+    """Refine the class `name` where one mnemonic has forms that cores time differently."""
     immediate = operands[-1].kind is Kind.IMMEDIATE
     match name:
         case "vector.alu.logic" | "float.simple.move" if immediate:

@@ -1,4 +1,9 @@
-"""An Arm or Thumb encoding to an Instruction."""
+"""Decodes an Arm or Thumb encoding into an `Instruction`.
+
+Throughout this package, `stem` is a mnemonic without its Arm condition or its suffix, and `types` is the
+suffix: for vaddeq.f32 they are vadd and f32. `partial` is an `Instruction` that starts with only its text,
+size, condition and features, and that the `describe` functions complete.
+"""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -10,47 +15,48 @@ from armsim.isa.a32.features import is_hint, required_features, unconditional
 from armsim.isa.a32.memory import ACCESS, describe_access
 from armsim.isa.a32.operands import Kind, Operand, parse_operands
 from armsim.isa.a32.registers import COMPARISONS, MAY_USE_PC, register_use, split_flag_setting
-from armsim.isa.a64.registers import names
 from armsim.isa.instruction import FLAGS, Branch, Instruction, Read
+from armsim.isa.name_sets import name_set
 
-# Instructions of these get only their text and features.
-_UNDESCRIBED = names("mve armv8.1-m cmse cde privileged")
+# An instruction of these extensions gets only its text and features, which is enough to report it.
+_UNDESCRIBED = name_set("mve armv8.1-m cmse cde privileged")
 
 
 @lru_cache(maxsize=1 << 17)
 def decode_a32(encoding: int, thumb: bool, in_it_block: bool = False) -> Instruction | None:
-    """The instruction encoded, or None if there is none. `udf` is none.
+    """The instruction encoded, or None if the encoding is undefined or armsim rejects it as unpredictable.
 
-    A 32-bit Thumb encoding is `first_halfword << 16 | second`. In an IT block, 16-bit data processing
-    sets no flags.
+    A 32-bit Thumb encoding is `first_halfword << 16 | second`. `in_it_block` matters because 16-bit data
+    processing sets no flags there. The caller adds the condition that an IT block imposes.
     """
+    # The tables know mnemonics without conditions, so the unconditional form is the one that is analysed.
     always = unconditional(encoding, thumb)
-    found = disassemble(always, thumb)
-    shown = found if always == encoding else disassemble(encoding, thumb)
-    if found is None or shown is None:
+    disassembly = disassemble(always, thumb)
+    shown = disassembly if always == encoding else disassemble(encoding, thumb)
+    if disassembly is None or shown is None:
         return None
-    bare = Instruction(
+    partial = Instruction(
         shown.mnemonic,
-        found.operands,
+        disassembly.operands,
         size=2 if thumb and encoding >> 16 == 0 else 4,
         condition=None if always == encoding else encoding >> 28,
-        features=required_features(always, thumb, found),
+        features=required_features(always, thumb, disassembly),
     )
-    if bare.features & _UNDESCRIBED:
-        return bare
-    stem, _, types = found.mnemonic.partition(".")
-    operands = parse_operands(found.operands)
+    if partial.features & _UNDESCRIBED:
+        return partial
+    stem, _, types = disassembly.mnemonic.partition(".")
+    operands = parse_operands(disassembly.operands)
     instruction: Instruction | None
     if is_hint(encoding, thumb):
-        instruction = replace(bare, cost_class="nop")
+        instruction = replace(partial, cost_class="nop")
     elif _has_bad_list(encoding, stem, operands):
         return None
     elif is_control(stem):
-        instruction = describe_control(bare, stem, operands)
+        instruction = describe_control(partial, stem, operands)
     elif ACCESS.match(stem):
-        instruction = describe_access(bare, stem, types, operands, thumb)
+        instruction = describe_access(partial, stem, types, operands, thumb)
     else:
-        instruction = _describe_operation(bare, stem, types, operands, in_it_block and bare.size == 2)
+        instruction = _describe_operation(partial, stem, types, operands, in_it_block and partial.size == 2)
     if instruction is None:
         return None
     reads = instruction.reads if instruction.condition is None else (*instruction.reads, Read(FLAGS))
@@ -60,7 +66,11 @@ def decode_a32(encoding: int, thumb: bool, in_it_block: bool = False) -> Instruc
 
 
 def _has_bad_list(encoding: int, stem: str, operands: list[Operand]) -> bool:
-    """Whether a list runs off the register file. Capstone then cuts it, wraps it or misnames it."""
+    """Whether a register list runs past the last register, which the architecture leaves unpredictable.
+
+    Capstone does not reject such a list. It cuts it short, wraps it round, or prints registers of another
+    kind.
+    """
     members = [member for operand in operands for member in operand.members]
     if members and stem.startswith(("vldm", "vstm", "vpush", "vpop", "fldm", "fstm")):
         return len(members) != (encoding & 0xFF) >> (members[0].kind is Kind.DOUBLE)
@@ -70,23 +80,24 @@ def _has_bad_list(encoding: int, stem: str, operands: list[Operand]) -> bool:
 
 
 def _describe_operation(
-    bare: Instruction, stem: str, types: str, operands: list[Operand], keeps_flags: bool
+    partial: Instruction, stem: str, types: str, operands: list[Operand], keeps_flags: bool
 ) -> Instruction | None:
+    """Complete a data-processing instruction. One that writes pc is a branch."""
     operation, sets_flags = split_flag_setting(stem)
     if sets_flags and keeps_flags:
-        bare, sets_flags = replace(bare, mnemonic=operation), False
+        partial, sets_flags = replace(partial, mnemonic=operation), False
     if not operands or any(operand.kind is Kind.NAME for operand in operands):
         return None
     cost_class, wide = classify(operation, types, sets_flags, operands)
-    if cost_class is None or (operation not in MAY_USE_PC and "pc" in bare.operands):
+    if cost_class is None or (operation not in MAY_USE_PC and "pc" in partial.operands):
         return None
     reads, writes = register_use(operation, types, operands)
     if operands[0].text == "pc" and operation not in COMPARISONS:
         if sets_flags:  # a return from an exception
-            return replace(bare, features=bare.features | {"privileged"})
-        returns = (operation, bare.operands) == ("mov", "pc, lr")
-        bare = replace(bare, branch=Branch.RETURN if returns else Branch.INDIRECT_JUMP)
+            return replace(partial, features=partial.features | {"privileged"})
+        returns = (operation, partial.operands) == ("mov", "pc, lr")
+        partial = replace(partial, branch=Branch.RETURN if returns else Branch.INDIRECT_JUMP)
         cost_class = "branch.indirect"
     if sets_flags:
         writes.append(FLAGS)
-    return replace(bare, reads=tuple(reads), writes=tuple(writes), cost_class=cost_class, wide=wide)
+    return replace(partial, reads=tuple(reads), writes=tuple(writes), cost_class=cost_class, wide=wide)

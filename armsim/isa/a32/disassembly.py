@@ -1,4 +1,4 @@
-"""Capstone's text and groups for one Arm or Thumb encoding."""
+"""Asks Capstone for the assembly text and the groups of one Arm or Thumb encoding."""
 
 import ctypes
 import re
@@ -12,19 +12,23 @@ from armsim.isa.a64.disassembly import Disassembly
 _Result = ctypes.POINTER(capstone._cs_insn)
 _ARM, _THUMB, _V8 = capstone.CS_MODE_ARM, capstone.CS_MODE_THUMB, capstone.CS_MODE_V8
 _M_PROFILE = _THUMB | _V8 | capstone.CS_MODE_MCLASS
-_LOCK = threading.Lock()  # Capstone's handles hold state, and ctypes lets go of Python's own lock.
+# Threads must take turns, because Capstone's handles hold state and ctypes releases the GIL during a call.
+_LOCK = threading.Lock()
 _OPENS_BLOCK = re.compile(r"(it|vpt|vpst)[te]*\b")
-_QUALIFIER = re.compile(r":(0x\w+)")
+_QUALIFIER = re.compile(r":(0x\w+)")  # an alignment, as in [r0:128], which Capstone prints in hexadecimal
 _UNDEFINED = ("udf", "trap", "swp", "__brkdiv0")  # Armv8 drops swp, and Linux turns it off on Armv7
 
 
 def thumb_size(first_halfword: int) -> int:
-    """The bytes of the Thumb instruction that starts so."""
+    """The size in bytes of the Thumb instruction that starts with this halfword."""
     return 4 if first_halfword >= 0xE800 else 2
 
 
 def disassemble(encoding: int, thumb: bool) -> Disassembly | None:
-    """None if `encoding` is no instruction. It is read as outside any IT block."""
+    """Disassemble `encoding` as if it were outside any IT block, or return None if it is undefined.
+
+    No single mode of Capstone knows every instruction, so several are tried in turn.
+    """
     # A move to or from a lane is the same in both states, but in Thumb Capstone names it as MVE does.
     if not thumb or encoding & 0xFF000F10 == 0xEE000B10:
         code, modes = encoding.to_bytes(4, "little"), [_ARM | _V8, _ARM]
@@ -46,7 +50,10 @@ def disassemble(encoding: int, thumb: bool) -> Disassembly | None:
 
 
 def _is_reused_by_mve(encoding: int) -> bool:
-    """Coprocessors 14 and 15, and orrs with sp or pc."""
+    """Whether Armv8.1-M gives this Thumb encoding a new meaning, so that M-profile must be tried first.
+
+    It reuses the encodings of coprocessors 14 and 15, and those of orrs with sp or pc as the last register.
+    """
     coprocessor = encoding & 0xEC000E00 == 0xEC000E00 and encoding >> 24 & 3 != 3
     return coprocessor or encoding & 0xFFF0000D == 0xEA50000D
 
@@ -61,7 +68,8 @@ def _disassemble(code: bytes, mode: int) -> Disassembly | None:
     mnemonic, operands = found.mnemonic.decode(), found.op_str.decode().lower()
     capstone._cs.cs_free(result, 1)
     if _OPENS_BLOCK.match(mnemonic):
-        _engine.cache_clear()  # or Capstone would make whatever it sees next conditional
+        # The handle is now inside the block, and would make whatever it sees next conditional.
+        _engine.cache_clear()
     return Disassembly(mnemonic, _QUALIFIER.sub(lambda bits: f":{int(bits[1], 0)}", operands), groups)
 
 

@@ -1,4 +1,4 @@
-"""What a core needs to execute 32-bit code."""
+"""Works out which architecture features an Arm or Thumb instruction needs."""
 
 import re
 import struct
@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from armsim.isa.a32.disassembly import disassemble, thumb_size
 from armsim.isa.a64.disassembly import Disassembly
-from armsim.isa.a64.registers import names
+from armsim.isa.name_sets import name_set
 
-# Each feature, and the Capstone groups that ask for it.
+# Each feature, and the Capstone groups that imply it. `required_features` detects those that have no group.
 _FEATURE_GROUPS = {
     "aarch32": "",  # every instruction
-    "arm-state": "IsARM IsNotMClass",  # and the few Thumb instructions that Cortex-M lacks with it
+    "arm-state": "IsARM IsNotMClass",  # also the few Thumb instructions that Cortex-M lacks
     "m-profile": "IsMClass",  # primask and the other special registers
     "dsp": "HasDSP",
     "idiv": "HasDivideInThumb HasDivideInARM",
@@ -41,9 +41,9 @@ _FEATURE_GROUPS = {
 }
 FEATURES_A32 = frozenset(_FEATURE_GROUPS)
 
-# What Unicorn's UC_CPU_ARM_MAX executes, once its floating-point unit is on. Not fcma: vcmla of a d
-# register by an element also writes the next one.
-EMULATED_A32 = names(
+# What Unicorn's UC_CPU_ARM_MAX executes, once its floating-point unit is on. fcma is left out, because
+# Unicorn's vcmla of a d register by an element wrongly writes the next register too.
+EMULATED_A32 = name_set(
     "aarch32 arm-state dsp idiv vfp vfp-double vfp-d32 fpv5 neon32 armv8 "
     "aes sha2 crc rdm jscvt dotprod fp16fml sb"
 )
@@ -53,31 +53,34 @@ _PRIVILEGED = re.compile(
     r"|(subs(\.w)?|movs) pc|.*\^"
     r"|v?m(rs|sr) .*(spsr|fpexc|fpinst|fpsid|mvfr|elr_|_(usr|fiq|irq|svc|abt|und|mon|hyp))"
 )
+# These are the coprocessor accesses that user mode may make: to its thread ID registers.
 _THREAD_POINTER = re.compile(r"mrc p15, #0, \w+, c13, c0, #[23]|mcr p15, #0, \w+, c13, c0, #2")
 _UPPER_BANK = re.compile(r"\b(d(1[6-9]|[23]\d)|q([89]|1\d))\b")
 
 
 def is_hint(encoding: int, thumb: bool) -> bool:
-    """Whether it does nothing on a core that lacks its extension. `it` is no hint."""
+    """Whether this is a hint, which a core that does not know it executes as a nop. `it` is not one."""
     if thumb:
         return encoding & 0xFFFFFF0F == 0xBF00 or encoding & 0xFFFFFF00 == 0xF3AF8000
     return encoding & 0x0FFFFF00 == 0x0320F000 and encoding >> 28 != 15
 
 
-def required_features(encoding: int, thumb: bool, found: Disassembly) -> frozenset[str]:
-    """What a core needs to execute what `found` says, which must name no condition."""
+def required_features(encoding: int, thumb: bool, disassembly: Disassembly) -> frozenset[str]:
+    """The features that an instruction needs. Pass its `unconditional` encoding and that one's text."""
     features = {"aarch32"} if thumb else {"aarch32", "arm-state"}
     if is_hint(encoding, thumb):
         return frozenset(features)
-    features |= {name for name, groups in _FEATURE_GROUPS.items() if {*groups.split()} & {*found.groups}}
-    text = f"{found.mnemonic} {found.operands}"
+    features |= {
+        name for name, groups in _FEATURE_GROUPS.items() if {*groups.split()} & {*disassembly.groups}
+    }
+    text = f"{disassembly.mnemonic} {disassembly.operands}"
     if _THREAD_POINTER.match(text):
         features.add("arm-state")
     elif _PRIVILEGED.match(text):
         features.add("privileged")
-    if found.mnemonic.startswith("vjcvt"):
+    if disassembly.mnemonic.startswith("vjcvt"):
         features = features - {"fcma"} | {"jscvt"}
-    if _UPPER_BANK.search(found.operands):
+    if _UPPER_BANK.search(disassembly.operands):
         features.add("vfp-d32")
     if features & {"vfp-double", "fpv5"}:
         features.add("vfp")
@@ -93,13 +96,13 @@ def features_of_a32(code: bytes, thumb: bool) -> frozenset[str]:
     """Every feature that some instruction needs, in one range of Arm or of Thumb code."""
     features: set[str] = set()
     for encoding in {unconditional(encoding, thumb) for encoding in encodings(code, thumb)}:
-        if found := disassemble(encoding, thumb):
-            features |= required_features(encoding, thumb, found)
+        if disassembly := disassemble(encoding, thumb):
+            features |= required_features(encoding, thumb, disassembly)
     return frozenset(features)
 
 
 def encodings(code: bytes, thumb: bool) -> Iterator[int]:
-    """Each whole instruction of `code`."""
+    """Split `code` into encodings, in the form that `decode_a32` takes. A cut-off last one is dropped."""
     if not thumb:
         yield from struct.unpack_from(f"<{len(code) // 4}I", code)
         return

@@ -1,4 +1,4 @@
-"""Operand text to registers."""
+"""Parses the operands of Arm and Thumb assembly text, as Capstone prints it."""
 
 import re
 from dataclasses import dataclass
@@ -28,6 +28,13 @@ class Kind(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Operand:
+    """One operand, parsed. Instances are cached and shared.
+
+    `registers` holds the ids that it involves: two d registers for a q register, the d register that contains
+    an s register, and the register of a shift such as `lsl r3`. A LIST has the ids of all its `members`. An
+    ADDRESS keeps only its text.
+    """
+
     kind: Kind
     text: str
     registers: tuple[int, ...] = ()  # empty for pc

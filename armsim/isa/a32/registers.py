@@ -5,23 +5,23 @@ of an s register, and one of only some flags. The sticky saturation and exceptio
 """
 
 from armsim.isa.a32.operands import Kind, Operand
-from armsim.isa.a64.registers import names
 from armsim.isa.instruction import FLAGS, FPCR, Read, Role
+from armsim.isa.name_sets import name_set
 
-_BINARY = names("add adc sub sbc rsb rsc and orr orn eor bic lsl lsr asr ror mul")
-_MAY_SET_FLAGS = _BINARY | names("mov mvn rrx mla ?mull ?mlal")
-COMPARISONS = names("cmp cmn tst teq")
-MAY_USE_PC = COMPARISONS | _BINARY - {"mul"} | names("mov mvn rrx addw subw")
-_SETS_GE = names("?add8 ?add16 ?sub8 ?sub16 ?asx ?sax")
-_READS_FLAGS = names("adc sbc rsc rrx sel vseleq vselge vselgt vselvs")
-_LONG_ACCUMULATE = names("?mlal umaal smlalbb smlalbt smlaltb smlaltt smlald smlaldx smlsld smlsldx")
-_EXCHANGES = names("vswp vtrn vzip vuzp")
-_TWO_RESULTS = _LONG_ACCUMULATE | _EXCHANGES | names("?mull")
-_ADDEND_LAST = names(
+_BINARY = name_set("add adc sub sbc rsb rsc and orr orn eor bic lsl lsr asr ror mul")
+_MAY_SET_FLAGS = _BINARY | name_set("mov mvn rrx mla ?mull ?mlal")
+COMPARISONS = name_set("cmp cmn tst teq")
+MAY_USE_PC = COMPARISONS | _BINARY - {"mul"} | name_set("mov mvn rrx addw subw")
+_SETS_GE = name_set("?add8 ?add16 ?sub8 ?sub16 ?asx ?sax")
+_READS_FLAGS = name_set("adc sbc rsc rrx sel vseleq vselge vselgt vselvs")
+_LONG_ACCUMULATE = name_set("?mlal umaal smlalbb smlalbt smlaltb smlaltt smlald smlaldx smlsld smlsldx")
+_EXCHANGES = name_set("vswp vtrn vzip vuzp")
+_TWO_RESULTS = _LONG_ACCUMULATE | _EXCHANGES | name_set("?mull")
+_ADDEND_LAST = name_set(
     "mla mls smlabb smlabt smlatb smlatt smlawb smlawt smlad smladx smlsd smlsdx "
     "smmla smmlar smmls smmlsr usada8"
 )
-_READS_DESTINATION = _LONG_ACCUMULATE | names(
+_READS_DESTINATION = _LONG_ACCUMULATE | name_set(
     "movt bfi bfc vbsl vbit vbif vsli vsri vtbx vsra vrsra vaba vabal vpadal vins "
     "vmla vmls vnmla vnmls vfma vfms vfnma vfnms vmlal vmlsl vqdmlal vqdmlsl vqrdmlah vqrdmlsh "
     "v?dot vusdot vsudot v?mmla vusmmla vdot vmmla vfmab vfmat vfmal vfmsl vcmla "
@@ -35,7 +35,7 @@ def split_flag_setting(stem: str) -> tuple[str, bool]:
 
 
 def register_use(operation: str, types: str, operands: list[Operand]) -> tuple[list[Read], list[int]]:
-    """The reads and the writes, but for the flags that an `s` sets."""
+    """The reads and the ids written. The caller adds the write of the flags that an `s` suffix asks for."""
     count = _result_count(operation, operands)
     results, sources = operands[:count], operands[count:]
     reads: list[Read] = []
@@ -55,6 +55,7 @@ def register_use(operation: str, types: str, operands: list[Operand]) -> tuple[l
 
 
 def _result_count(operation: str, operands: list[Operand]) -> int:
+    """How many of the leading operands are written."""
     if operation in COMPARISONS or operation in ("vcmp", "vcmpe"):
         return 0
     if operation == "vmov" and len(operands) > 2:
@@ -63,6 +64,7 @@ def _result_count(operation: str, operands: list[Operand]) -> int:
 
 
 def _destination_role(operation: str, types: str, result: Operand, sources: list[Operand]) -> Role | None:
+    """The role in which a destination is also read, or None if it is only written."""
     if operation in _EXCHANGES or (operation in _BINARY and len(sources) == 1):
         return Role.OPERAND
     keeps_half = operation in ("vcvtb", "vcvtt") and types.startswith(("f16", "bf16"))

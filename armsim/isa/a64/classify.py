@@ -1,12 +1,8 @@
-"""The cost class of a data-processing instruction."""
+"""Chooses the cost class (see isa/classes.py) of an A64 integer, floating-point or NEON operation."""
 
 from armsim.isa.a64.operands import Kind, Operand
-from armsim.isa.a64.registers import NARROWING, names
-
-
-def by_mnemonic(classes: dict[str, str]) -> dict[str, str]:
-    return {mnemonic: name for name, mnemonics in classes.items() for mnemonic in names(mnemonics)}
-
+from armsim.isa.a64.registers import NARROWING
+from armsim.isa.name_sets import by_mnemonic, name_set
 
 # The class of each mnemonic's plainest form. The functions below refine it by the operands.
 _INTEGER = by_mnemonic(
@@ -26,7 +22,7 @@ _INTEGER = by_mnemonic(
         "int.crc": "crc32b crc32h crc32w crc32x crc32cb crc32ch crc32cw crc32cx",
     }
 )
-_LOGIC = names("and orr orn eor eon bic mvn")
+_LOGIC = name_set("and orr orn eor eon bic mvn")
 
 # The forms that work on an upper half, such as smull2, share the class of the lower.
 _VECTOR = by_mnemonic(
@@ -110,11 +106,13 @@ def classify(mnemonic: str, operands: list[Operand]) -> tuple[str | None, bool]:
     if name is None:
         return None, False
     name = _transfer(mnemonic, name, operands) or _vector(mnemonic, name, operands)
+    # A reduction's result is a scalar, so its source decides the width.
     widest = operands[1] if ".reduce" in name else operands[0]
     return name, widest.size == 16 and mnemonic not in NARROWING
 
 
 def _integer(mnemonic: str, operands: list[Operand]) -> str | None:
+    """Refine the class of an operation on general registers by its shift, extension and width."""
     name = _INTEGER.get(mnemonic)
     if not operands:
         return name
@@ -138,7 +136,7 @@ def _integer(mnemonic: str, operands: list[Operand]) -> str | None:
 
 
 def _transfer(mnemonic: str, name: str, operands: list[Operand]) -> str | None:
-    """The class of a move or conversion between the register files."""
+    """The class of a move or conversion between general and vector registers, or None if it is not one."""
     destination, source = operands[:2]
     if destination.kind is Kind.GENERAL:
         if name == "float.convert":
@@ -154,6 +152,7 @@ def _transfer(mnemonic: str, name: str, operands: list[Operand]) -> str | None:
 
 
 def _vector(mnemonic: str, name: str, operands: list[Operand]) -> str:
+    """Refine the class `name` where one mnemonic has forms that cores time differently."""
     destination, source = operands[:2]
     match name:
         case "vector.alu.logic" if source.lane is not None:

@@ -1,7 +1,6 @@
-"""Branches, hints and system instructions."""
+"""Decodes A64 branches and system instructions, and knows which of them Linux lets a process execute."""
 
 from armsim.isa.a64.operands import Operand
-from armsim.isa.a64.registers import names
 from armsim.isa.instruction import (
     FLAGS,
     FPCR,
@@ -14,8 +13,9 @@ from armsim.isa.instruction import (
     Role,
     Transfer,
 )
+from armsim.isa.name_sets import name_set
 
-_ZERO_BLOCK = 64  # the bytes that dc zva clears
+_DC_ZVA_BYTES = 64  # the size of the block that dc zva clears
 _BRANCHES = {
     mnemonic: (branch, cost_class)
     for mnemonics, branch, cost_class in (
@@ -26,18 +26,19 @@ _BRANCHES = {
         ("blr blraa blrab blraaz blrabz", Branch.INDIRECT_CALL, "branch.indirect.call"),
         ("ret retaa retab", Branch.RETURN, "branch.indirect"),
     )
-    for mnemonic in names(mnemonics)
+    for mnemonic in name_set(mnemonics)
 }
 _SYSTEM_REGISTERS = {"nzcv": FLAGS, "fpcr": FPCR}
 
-# What Linux lets a process do.
-_PRIVILEGED = names("hlt hvc smc eret eretaa eretab drps dcps1 dcps2 dcps3")
-_USER_WRITABLE = names("nzcv fpcr fpsr fpmr tpidr_el0 tpidr2_el0 dit ssbs tco svcr")
-_USER_READABLE = _USER_WRITABLE | names(
+# Linux never lets a process execute these. The next three sets are the system registers and the cache
+# operations that it does allow.
+_PRIVILEGED = name_set("hlt hvc smc eret eretaa eretab drps dcps1 dcps2 dcps3")
+_USER_WRITABLE = name_set("nzcv fpcr fpsr fpmr tpidr_el0 tpidr2_el0 dit ssbs tco svcr")
+_USER_READABLE = _USER_WRITABLE | name_set(
     "tpidrro_el0 ctr_el0 dczid_el0 cntfrq_el0 cntvct_el0 cntvctss_el0 rndr rndrrs gcspr_el0 "
     "midr_el1 mpidr_el1 revidr_el1"
 )
-_USER_MAINTENANCE = names(
+_USER_MAINTENANCE = name_set(
     "zva cvac cvau civac cvap cvadp ivau gva gzva cgvac cgdvac cgvap cgdvap cgvadp cgdvadp cigvac cigdvac"
 )
 # Capstone gives no group for the extension that brings a system register or cache operation.
@@ -55,30 +56,35 @@ OPERAND_FEATURES = {
         "ccdp": "cvadp",
         "memtag": "tco gva gzva cgvac cgdvac cgvap cgdvap cgvadp cgdvadp cigvac cigdvac",
     }.items()
-    for name in names(operands)
+    for name in name_set(operands)
 }
 
 
 def is_hint(word: int) -> bool:
-    """Whether `word` does nothing on a core that lacks its extension."""
+    """Whether `word` is in the hint space, as nop and bti are. A core executes an unknown hint as a nop."""
     return word & 0xFFFFF01F == 0xD503201F
 
 
 def system_feature(word: int, mnemonic: str, text: str) -> str | None:
-    """The feature, "privileged" included, that a branch or system instruction needs beyond its groups."""
+    """The feature that a branch or system instruction needs but Capstone's groups omit, if there is one.
+
+    It is "privileged" if a Linux process may not execute the instruction with these operands.
+    """
     if mnemonic in _PRIVILEGED:
         return "privileged"
     if mnemonic in ("smstart", "smstop"):
         return "sme"
     name = text.rpartition(", ")[2] if mnemonic == "mrs" else text.partition(",")[0]
     if mnemonic == "mrs":
-        identification = word & 0xFFFFF000 == 0xD5380000 and 2 <= word >> 8 & 15 <= 7  # Linux emulates these
+        # A read of an ID register (CRm is 2 to 7) traps, but Linux then emulates it.
+        identification = word & 0xFFFFF000 == 0xD5380000 and 2 <= word >> 8 & 15 <= 7
         allowed = identification or name in _USER_READABLE
     elif mnemonic == "msr":
         allowed = name in _USER_WRITABLE
     elif mnemonic in ("dc", "ic"):
         allowed = name in _USER_MAINTENANCE
     else:
+        # A nonzero op0 marks sys and its aliases, such as tlbi, as opposed to hints and barriers.
         in_system_space = word >> 23 == 0x1AA and word >> 19 & 3 != 0
         return "privileged" if in_system_space and not mnemonic.startswith("gcs") else None
     return OPERAND_FEATURES.get(name) if allowed else "privileged"
@@ -87,6 +93,7 @@ def system_feature(word: int, mnemonic: str, text: str) -> str | None:
 def describe_control(
     mnemonic: str, text: str, operands: list[Operand], target: int | None, features: frozenset[str]
 ) -> Instruction:
+    """Decode a branch or system instruction, adding the registers that its text does not name."""
     reads = [read for operand in operands for read in operand.reads()]
     writes: tuple[int, ...] = ()
     memory = None
@@ -103,7 +110,7 @@ def describe_control(
         writes = _system_register(operands[0])
     elif mnemonic == "dc" and operands[0].text == "zva" and reads:
         cost_class, reads = "store.zero", operands[1].reads(Role.ADDRESS)
-        memory = MemoryOperand(Transfer.ZERO, _ZERO_BLOCK, reads[0].register)
+        memory = MemoryOperand(Transfer.ZERO, _DC_ZVA_BYTES, reads[0].register)
     return Instruction(
         mnemonic,
         text,
@@ -118,4 +125,5 @@ def describe_control(
 
 
 def _system_register(operand: Operand) -> tuple[int, ...]:
+    """The id of the system register named, as a tuple that is empty if armsim does not track it."""
     return (_SYSTEM_REGISTERS[operand.text],) if operand.text in _SYSTEM_REGISTERS else ()

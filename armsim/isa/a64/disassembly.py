@@ -1,6 +1,7 @@
-"""Capstone's text and groups for one word.
+"""Asks Capstone for the assembly text of one A64 word, and for the groups that name its extensions.
 
-Its access flags are unreliable and its operand details slow, so everything else is read from the text.
+Capstone's register-access flags are unreliable and its operand details are slow to read, so the decoder works
+out everything else from the text.
 """
 
 import ctypes
@@ -14,16 +15,19 @@ _Result = ctypes.POINTER(capstone._cs_insn)
 
 
 class Disassembly(NamedTuple):
+    """What Capstone says of one encoding, which it disassembles as if at address 0."""
+
     mnemonic: str
-    operands: str  # lower case, as at address 0
+    operands: str  # in lower case
     groups: tuple[str, ...]  # Capstone's names, such as HasDotProd
 
 
-_LOCK = threading.Lock()  # Capstone's handle holds state, and ctypes lets go of Python's own lock.
+# Threads must take turns, because Capstone's handle holds state and ctypes releases the GIL during a call.
+_LOCK = threading.Lock()
 
 
 def disassemble(word: int) -> Disassembly | None:
-    """None if `word` is no instruction."""
+    """Disassemble `word`, or return None if it is unallocated or is `udf`."""
     # The binding's own disasm() copies every detail, which takes longer than decoding.
     result = _Result()
     with _LOCK:

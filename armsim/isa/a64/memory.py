@@ -1,4 +1,4 @@
-"""Loads, stores, atomics and prefetches: their address, registers and cost class."""
+"""Decodes A64 loads, stores, atomics and prefetches, apart from SVE's."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,6 +17,8 @@ EXTENDS = {"uxtw": Extend.UXTW, "sxtw": Extend.SXTW}
 
 @dataclass(slots=True)
 class _Address:
+    """The addressing half of a `MemoryOperand` while it is being parsed, with the registers that it reads."""
+
     base: int | None = None
     offset: int = 0
     index: int | None = None
@@ -41,7 +43,7 @@ class _Address:
 def describe_access(
     mnemonic: str, text: str, operands: list[Operand], target: int | None, features: frozenset[str]
 ) -> Instruction:
-    """`target` is the offset of a literal, whose operands hold no address."""
+    """Decode an access. A literal load has no address operand, and `target` gives its offset from pc."""
     at = next((n for n, operand in enumerate(operands) if operand.kind is Kind.ADDRESS), len(operands))
     data = operands[:at]
     address = _parse_address(*operands[at:]) if target is None else _Address(offset=target)
@@ -68,6 +70,9 @@ def describe_access(
 
 
 def _parse_address(brackets: Operand, step: Operand | None = None) -> _Address:
+    """Parse an operand such as `[x0, x1, lsl #2]`. `step` is the increment that follows if it is
+    post-indexed.
+    """
     base, *rest = parse_operands(brackets.text.strip("[]!"))
     address = _Address(base.registers[0], reads=base.reads(Role.ADDRESS))
     address.writeback = step is not None or brackets.text.endswith("!")
@@ -86,15 +91,18 @@ def _parse_address(brackets: Operand, step: Operand | None = None) -> _Address:
 
 
 def _prefetch(option: Operand, address: _Address) -> MemoryOperand | None:
+    """The operand of a data prefetch. Other prefetches, such as those of instructions, are not modelled."""
     if match := DATA_PREFETCH.fullmatch(option.text):
         return address.operand(Transfer.PREFETCH, 1, non_temporal=match[2] == "strm", level=int(match[1]))
     return None
 
 
 def _access(mnemonic: str, data: list[Operand], address: _Address) -> MemoryOperand:
+    """Work out the size and alignment of an access from its mnemonic and its `data` registers."""
     transfer = Transfer.LOAD if mnemonic.startswith("ld") else Transfer.STORE
     last = data[-1]
     if last.kind is Kind.VECTOR:
+        # ld1r and its kin load one element for each register, and replicate it.
         each = last.element if mnemonic.endswith("r") else last.size
         return address.operand(transfer, each * len(last.registers), last.element)
     element = _element_size(mnemonic, last)
@@ -107,25 +115,29 @@ def _access(mnemonic: str, data: list[Operand], address: _Address) -> MemoryOper
 
 
 def _element_size(mnemonic: str, register: Operand) -> int:
+    """The bytes in memory of one register, which a suffix such as ldrb's may make fewer than its own."""
     if mnemonic.endswith("sw"):
         return 4
-    if mnemonic == "ldrab":  # b is the key
+    if mnemonic == "ldrab":  # Its b names a pointer-authentication key, and not a byte.
         return 8
     return {"b": 1, "h": 2}.get(mnemonic[-1], register.size)
 
 
 def _data_registers(mnemonic: str, data: list[Operand], transfer: Transfer) -> tuple[list[Read], list[int]]:
+    """The registers that an access reads and writes, apart from those of its address."""
     reads: list[Read] = []
     if transfer is Transfer.LOAD:
         stored, written = [], data
         if data[0].lane is not None:
             reads = lane_insertion_reads(data[0])
     elif mnemonic.startswith("cas"):
+        # The first half of the registers hold the expected value, and receive the one that was in memory.
         written, stored = data[: len(data) // 2], data[len(data) // 2 :]
         reads = [read for expected in written for read in expected.reads()]
     elif transfer is Transfer.MODIFY:
         stored, written = data[:1], data[1:]
     elif _EXCLUSIVE.match(mnemonic):
+        # An exclusive store writes its status to its first register.
         written, stored = data[:1], data[1:]
     else:
         stored, written = data, []
@@ -134,6 +146,7 @@ def _data_registers(mnemonic: str, data: list[Operand], transfer: Transfer) -> t
 
 
 def _classify(mnemonic: str, data: list[Operand], memory: MemoryOperand) -> tuple[str, bool]:
+    """The cost class of an access, and whether this is its 128-bit form."""
     if memory.transfer is Transfer.MODIFY or _EXCLUSIVE.match(mnemonic):
         return "load.atomic", False
     load = memory.transfer is Transfer.LOAD

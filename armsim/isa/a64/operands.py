@@ -1,4 +1,4 @@
-"""Operand text to registers and their sizes."""
+"""Parses the operands of A64 assembly text, as Capstone prints it."""
 
 import re
 from dataclasses import dataclass, replace
@@ -15,7 +15,8 @@ _VECTOR = re.compile(r"v(\d+)\.(\d*)([bhsdq])")
 _SCALABLE = re.compile(r"\bz(\d+)(?:\.([bhsdq]))?")
 _PREDICATE = re.compile(r"p(\d+)(?:\.[bhsd]|/[mz])?")
 _LANE = re.compile(r"\[(\w+)\]$")
-_shared_read = cache(Read)  # there are few, and a frozen dataclass is slow to build
+# Reads are shared, because few distinct ones exist and a frozen dataclass is slow to build.
+_shared_read = cache(Read)
 
 
 class Kind(Enum):
@@ -33,6 +34,13 @@ class Kind(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Operand:
+    """One operand, parsed. A register list in braces is one operand with several `registers`.
+
+    `v2.4s` has 4 `lanes` whose `element` is 4 bytes. `v2.s[1]` has one lane, and `lane` is 1. A general or
+    scalar register is a single element. An ADDRESS keeps only its text, which can be parsed in turn once its
+    brackets are stripped. Instances are cached and shared.
+    """
+
     kind: Kind
     text: str
     registers: tuple[int, ...] = ()  # empty for the zero register
@@ -42,7 +50,7 @@ class Operand:
 
     @property
     def size(self) -> int:
-        """The bytes named in each register."""
+        """The bytes that the operand covers in each of its registers."""
         return self.element * self.lanes
 
     @property
@@ -52,7 +60,7 @@ class Operand:
 
     @property
     def narrow(self) -> bool:
-        """Whether it lies in the low half of its register."""
+        """Whether the operand lies wholly in the low half of its x or v register."""
         if self.kind is Kind.GENERAL:
             return self.size == 4
         return self.kind in (Kind.SCALAR, Kind.VECTOR) and self.size * ((self.lane or 0) + 1) <= 8

@@ -1,22 +1,20 @@
-"""The registers that a data-processing instruction reads and writes."""
+"""Works out the registers that an A64 data-processing instruction reads and writes.
+
+As a rule the first operand is written and the others are read. The sets here list the exceptions.
+"""
 
 from armsim.isa.a64.operands import Kind, Operand
 from armsim.isa.instruction import FLAGS, Read, Role
+from armsim.isa.name_sets import name_set
 
-
-def names(text: str) -> frozenset[str]:
-    """A set of mnemonics. `?` stands for both s and u: the signed and the unsigned form."""
-    return frozenset(name.replace("?", sign) for name in text.split() for sign in "su")
-
-
-_FLAGS_ONLY = names("cmp cmn tst ccmp ccmn fcmp fcmpe fccmp fccmpe rmif setf8 setf16 cfinv axflag xaflag")
-_WRITES_FLAGS = _FLAGS_ONLY | names("adds subs negs ands bics adcs sbcs ngcs fjcvtzs")
-_READS_FLAGS = names(
+_FLAGS_ONLY = name_set("cmp cmn tst ccmp ccmn fcmp fcmpe fccmp fccmpe rmif setf8 setf16 cfinv axflag xaflag")
+_WRITES_FLAGS = _FLAGS_ONLY | name_set("adds subs negs ands bics adcs sbcs ngcs fjcvtzs")
+_READS_FLAGS = name_set(
     "adc adcs sbc sbcs ngc ngcs ccmp ccmn csel csinc csinv csneg cset csetm cinc cinv cneg "
     "fcsel fccmp fccmpe rmif setf8 setf16 cfinv axflag xaflag"
 )
-_ADDEND_LAST = names("madd msub ?maddl ?msubl fmadd fmsub fnmadd fnmsub")
-_READS_DESTINATION = names(
+_ADDEND_LAST = name_set("madd msub ?maddl ?msubl fmadd fmsub fnmadd fnmsub")
+_READS_DESTINATION = name_set(
     "movk bfi bfxil bfc bsl bit bif sli sri tbx ?sra ?rsra suqadd usqadd ?aba ?abal ?abal2 ?adalp "
     "mla mls ?mlal ?mlal2 ?mlsl ?mlsl2 sqdmlal sqdmlal2 sqdmlsl sqdmlsl2 sqrdmlah sqrdmlsh "
     "?dot usdot sudot ?mmla usmmla fmla fmls fmlal fmlal2 fmlsl fmlsl2 fcmla bfdot bfmmla bfmlalb bfmlalt "
@@ -25,15 +23,16 @@ _READS_DESTINATION = names(
     "pacia pacib pacda pacdb paciza pacizb pacdza pacdzb "
     "autia autib autda autdb autiza autizb autdza autdzb xpaci xpacd"
 )
-NARROWING = names(
+NARROWING = name_set(
     "xtn ?qxtn sqxtun shrn rshrn ?qshrn ?qrshrn sqshrun sqrshrun "
     "addhn subhn raddhn rsubhn fcvtn fcvtxn bfcvtn"
 )
+# A form such as xtn2 writes the upper half of its destination.
 _KEEPS_LOW_HALF = frozenset(name + "2" for name in NARROWING)
 
 
 def register_use(mnemonic: str, operands: list[Operand]) -> tuple[list[Read], list[int]]:
-    """The reads and the writes."""
+    """The reads and the ids of the registers written, both with the flags included. Reads may repeat."""
     reads: list[Read] = []
     writes: list[int] = []
     sources = operands
@@ -59,11 +58,15 @@ def register_use(mnemonic: str, operands: list[Operand]) -> tuple[list[Read], li
 
 
 def lane_insertion_reads(destination: Operand) -> list[Read]:
-    """Writing a lane keeps all the others, which for d[1] is just the low half."""
+    """The read that is implied by writing one lane, since the other lanes keep their values.
+
+    Writing d[1] keeps only the low half of the register, so that read is narrow.
+    """
     return destination.reads(Role.ACCUMULATOR, narrow=(destination.element, destination.lane) == (8, 1))
 
 
 def _destination_reads(mnemonic: str, operands: list[Operand]) -> list[Read]:
+    """The read of the destination, if the instruction accumulates into it or keeps a part of it."""
     destination = operands[0]
     if destination.lane is not None:
         return lane_insertion_reads(destination)
@@ -75,8 +78,9 @@ def _destination_reads(mnemonic: str, operands: list[Operand]) -> list[Read]:
 
 
 def _is_narrow(mnemonic: str, source: Operand) -> bool:
-    if mnemonic == "fcmla" and source.lane is not None:  # the index counts pairs of elements
+    """Whether only the low half of `source` is read. For a few mnemonics the operand's text misleads."""
+    if mnemonic == "fcmla" and source.lane is not None:  # Its index counts pairs of elements.
         return 2 * source.size * (source.lane + 1) <= 8
-    if mnemonic in ("fmlal2", "fmlsl2") and source.lane is None:  # 4h names the upper four halves
+    if mnemonic in ("fmlal2", "fmlsl2") and source.lane is None:  # Here .4h means the upper 64 bits.
         return source.lanes == 2
     return source.narrow

@@ -1,21 +1,20 @@
-"""SVE's data-processing instructions: their registers and cost class."""
+"""Decodes SVE's data-processing instructions. sve_memory.py decodes its loads and stores."""
 
 import re
 
-from armsim.isa.a64.classify import by_mnemonic
 from armsim.isa.a64.operands import Kind, Operand, parse_operands
-from armsim.isa.a64.registers import names
 from armsim.isa.instruction import FFR, FLAGS, Instruction, Read, Role
+from armsim.isa.name_sets import by_mnemonic, name_set
 
 _COUNTS = re.compile(r"([su]q)?(inc|dec)[bhwdp]|cnt[bhwdp]")
-_NO_DESTINATION = names("ptest ctermeq ctermne wrffr setffr")
+_NO_DESTINATION = name_set("ptest ctermeq ctermne wrffr setffr")
 _WRITES_FLAGS = re.compile(
     r"cmp..|while..|cterm..|ptest|pfirst|pnext|(and|bic|eor|nand|nor|orn|orr|mov|not|brk.+|ptrue|rdffr)s"
 )
-_ACCUMULATES = names(
+_ACCUMULATES = name_set(
     "mla mls fmla fmls fnmla fnmls fcmla ?dot usdot sudot ?mmla usmmla bfdot bfmmla bfmlalb bfmlalt"
 )
-_ADDEND_LAST = names("mad msb fmad fmsb fnmad fnmsb")
+_ADDEND_LAST = name_set("mad msb fmad fmsb fnmad fnmsb")
 _CLASSES = by_mnemonic(
     {
         "count": "addvl addpl rdvl ctermeq ctermne",
@@ -59,7 +58,7 @@ def describe_operation(
         destination, *sources = operands
         writes += destination.registers
         reads += _destination_reads(mnemonic, destination, sources)
-    if mnemonic == "adr":
+    if mnemonic == "adr":  # Its sources are written as an address, though it touches no memory.
         sources = parse_operands(sources[0].text.strip("[]"))
     for position, source in enumerate(sources, 1):
         is_addend = mnemonic in _ADDEND_LAST and position == len(sources)
@@ -85,10 +84,11 @@ def describe_operation(
 
 
 def _destination_reads(mnemonic: str, destination: Operand, sources: list[Operand]) -> list[Read]:
+    """The read of the destination by an accumulation, an increment, insr, or merging predication (/m)."""
     if mnemonic in _ACCUMULATES:
         return destination.reads(Role.ACCUMULATOR)
     if _COUNTS.fullmatch(mnemonic):
-        # sqincw x0, w0 names the part that it reads.
+        # An increment reads its destination, but a form such as `sqincw x0, w0` already lists it as a source.
         keeps = not mnemonic.startswith("cnt") and all(each.kind is not Kind.GENERAL for each in sources)
     else:
         keeps = mnemonic == "insr" or any(source.text.endswith("/m") for source in sources)
@@ -96,6 +96,7 @@ def _destination_reads(mnemonic: str, destination: Operand, sources: list[Operan
 
 
 def _classify(mnemonic: str, operands: list[Operand]) -> str | None:
+    """The cost class without its "sve." prefix, or None if none fits."""
     name = _CLASSES.get(mnemonic)
     if mnemonic in _NO_DESTINATION:
         return name

@@ -1,4 +1,4 @@
-"""SVE's loads, stores and prefetches: the elements that they touch, their registers and cost class."""
+"""Decodes SVE's loads, stores and prefetches."""
 
 import re
 from dataclasses import replace
@@ -30,9 +30,10 @@ _TRANSFERS = {"ld": Transfer.LOAD, "st": Transfer.STORE, "pr": Transfer.PREFETCH
 def describe_vector_access(
     mnemonic: str, text: str, operands: list[Operand], features: frozenset[str]
 ) -> Instruction:
+    """Decode an access whose operands are its data, a governing predicate if it has one, and an address."""
     data, *governing, brackets = operands
     address = parse_operands(brackets.text.strip("[]"))
-    memory = _addressed(_shape(mnemonic, data, governing), address)
+    memory = _with_address(_access_without_address(mnemonic, data, governing), address)
     assert memory.lanes
     reads = [read for part in (*address, *governing) for read in part.reads(Role.ADDRESS)]
     writes = data.registers if memory.transfer is Transfer.LOAD else ()
@@ -55,10 +56,11 @@ def describe_vector_access(
     )
 
 
-def _shape(mnemonic: str, data: Operand, governing: list[Operand]) -> MemoryOperand:
-    """All but the address."""
+def _access_without_address(mnemonic: str, data: Operand, governing: list[Operand]) -> MemoryOperand:
+    """The direction, sizes and lanes of an access, which its mnemonic and registers give."""
     transfer = _TRANSFERS[mnemonic[:2]]
-    if not governing:  # ldr and str. A predicate has one byte for each eight of a vector.
+    if not governing:
+        # ldr and str move a whole register as bytes. A predicate has one byte for each eight of a vector.
         whole = data.kind is Kind.SCALABLE
         lanes = Lanes(Pattern.CONTIGUOUS, 1 if whole else 8)
         return MemoryOperand(transfer, 1, None, element=16 if whole else 2, lanes=lanes)
@@ -78,7 +80,8 @@ def _shape(mnemonic: str, data: Operand, governing: list[Operand]) -> MemoryOper
     )
 
 
-def _addressed(memory: MemoryOperand, address: list[Operand]) -> MemoryOperand:
+def _with_address(memory: MemoryOperand, address: list[Operand]) -> MemoryOperand:
+    """Add the parts that stood in square brackets. A vector among them makes it a gather or scatter."""
     assert memory.lanes
     for position, part in enumerate(address):
         register = part.registers[0] if part.registers else None
@@ -89,7 +92,7 @@ def _addressed(memory: MemoryOperand, address: list[Operand]) -> MemoryOperand:
             memory = replace(memory, index=register) if position else replace(memory, base=register)
         elif part.kind is Kind.IMMEDIATE:
             memory = replace(memory, offset=part.amount)
-        elif part.kind is not Kind.NAME:  # which is "mul vl", and is implied by the pattern
+        elif part.kind is not Kind.NAME:  # The only name is "mul vl", which the pattern implies.
             memory = replace(memory, extend=EXTENDS.get(part.text[:4], Extend.NONE), shift=part.amount)
     return memory
 
