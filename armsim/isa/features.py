@@ -57,7 +57,7 @@ _PLAIN = (
     (0xFF000010, 0x54000000),  # b.cond
     (0x3B000000, 0x39000000),  # ldr and str with an unsigned offset
     (0x3B200000, 0x38000000),  # ldr and str with a signed offset
-    (0x7A000000, 0x28000000),  # ldp and stp, except where their encodings adjoin stgp's
+    (0x7A000000, 0x28000000),  # ldp and stp, with an even opc field, which leaves out stgp
 )
 
 

@@ -1,4 +1,8 @@
-"""A whole program's large allocations, which become buffers, and the table of what it may touch."""
+"""Treats a whole program's large heap blocks as buffers, so that a report can charge cache misses to them.
+
+The program runs its own malloc. armsim only watches the calls, and does not check accesses against the
+blocks.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,8 +13,8 @@ from armsim.linux.interface import Area
 from armsim.memory_checker.regions import Region
 from armsim.native import lib
 
-LARGE_BYTES = 64 << 10
-# The arguments whose product is the size
+LARGE_BYTES = 64 << 10  # Smaller blocks are counted together, as the heap.
+# For each allocator, the positions of the arguments whose product is the size of the block.
 ALLOCATORS = {
     "malloc": (0,),
     "calloc": (0, 1),
@@ -23,6 +27,8 @@ ALLOCATORS = {
 
 @dataclass(frozen=True)
 class Allocation:
+    """A large heap block. `owner` is the number under which the cache model counts its accesses."""
+
     name: str
     owner: int
     start: int
@@ -30,35 +36,54 @@ class Allocation:
 
 
 class Allocations:
-    def __init__(self) -> None:
-        self.buffers: dict[int, Allocation] = {}  # by owner; the largest that had it
-        self._live: list[Allocation] = []  # until another takes its bytes
+    """The large blocks that a program has allocated so far, each named after the call that allocated it.
 
-    def add(self, site: str, start: int, size: int) -> None:
-        """Each gets an owner of its own while there are any left, and then shares its call site's."""
+    Calls of free are not watched, so a block stays in place until a later one overlaps it. The cache model
+    has only `lib.OWNERS` owners, so blocks may have to share one.
+    """
+
+    def __init__(self) -> None:
+        self.buffers: dict[int, Allocation] = {}  # the largest block that each owner has had
+        self._live: list[Allocation] = []  # sorted by address, and never overlapping
+
+    def add(self, call_site: str, start: int, size: int) -> None:
+        """Record a block that the call named `call_site` has just allocated.
+
+        If a buffer of that call site has the same address, as in a loop of malloc and free, the block counts
+        as that buffer. Otherwise it gets a new owner. Once owners run out it shares that of the call site's
+        latest buffer, or else counts as part of the heap.
+        """
         owner = lib.FIRST_BUFFER_OWNER + len(self.buffers)
-        kin = [each for each in self.buffers.values() if each.name.partition("#")[0] == site]
-        again = next(
-            (each for each in kin if each.start == start), kin[-1] if kin and owner == lib.OWNERS else None
+        same_site = [each for each in self.buffers.values() if each.name.partition("#")[0] == call_site]
+        reused = next(
+            (each for each in same_site if each.start == start),
+            same_site[-1] if same_site and owner == lib.OWNERS else None,
         )
-        if again:
-            new = Allocation(again.name, again.owner, start, size)
+        if reused:
+            new = Allocation(reused.name, reused.owner, start, size)
         elif owner < lib.OWNERS:
-            new = Allocation(f"{site}#{len(kin) + 1}" if kin else site, owner, start, size)
+            new = Allocation(
+                f"{call_site}#{len(same_site) + 1}" if same_site else call_site, owner, start, size
+            )
         else:
-            new = Allocation(site, lib.OWNER_HEAP, start, size)
-        if new.owner != lib.OWNER_HEAP and (not again or size > again.size):
+            new = Allocation(call_site, lib.OWNER_HEAP, start, size)
+        if new.owner != lib.OWNER_HEAP and (not reused or size > reused.size):
             self.buffers[new.owner] = new
         apart = [old for old in self._live if old.start + old.size <= start or old.start >= start + size]
         self._live = sorted([*apart, new], key=lambda each: each.start)
 
     def regions(self, areas: Sequence[Area]) -> list[Region]:
+        """The bounds checker's regions for the program's mappings, which `areas` lists in address order.
+
+        Regions that touch are joined, since the program may rightly make an access that spans both.
+        """
         regions = [region for area in areas if area.readable or area.writable for region in self._split(area)]
         for region, following in pairwise(regions):
             region.joins_next = region.mapped_end == following.mapped_start
         return regions
 
     def _split(self, area: Area) -> Iterator[Region]:
+        """Cut one mapping at the edges of the blocks in it, so that each piece has a single owner."""
         name = "the stack" if area.is_stack else area.file.name if area.file else "anonymous memory"
         is_global = area.file or area.is_bss
         owner = lib.OWNER_STACK if area.is_stack else lib.OWNER_GLOBALS if is_global else lib.OWNER_HEAP

@@ -21,30 +21,37 @@ from armsim.native import CData, lib
 from armsim.process.allocations import ALLOCATORS
 
 _BR_X17 = 0xD61F0220
-# (mask, value): svc; mrs of the ID space, which Linux emulates; ctr_el0; the counter and its frequency
+# The (mask, value) of the instructions that Python executes, since Unicorn would answer for its own made-up
+# core, or for the host's clock, and has no operating system.
 _SERVED = (
-    (0xFFE0001F, 0xD4000001),
-    (0xFFFFF000, 0xD5380000),
-    (0xFFFFFFE0, 0xD53B0020),
-    (0xFFFFFF80, 0xD53BE000),
+    (0xFFE0001F, 0xD4000001),  # svc
+    (0xFFFFF000, 0xD5380000),  # mrs of an ID register, which Linux emulates
+    (0xFFFFFFE0, 0xD53B0020),  # mrs of ctr_el0, which describes the caches
+    (0xFFFFFF80, 0xD53BE000),  # mrs of the timer's count or frequency
 )
 
 
 class ProgramCode(GuestCode):
-    """`flags_of` gives the SITE_* flags that a function's entry should have."""
+    """The `GuestCode` of a whole program, which learns of functions as the program maps the files that hold
+    them.
+
+    It marks as services the instructions at which Python must act: system calls, reads of the system
+    registers that armsim answers, and the entries of allocators. `flags_of` gives any further SITE_* flags
+    that a function's entry should have.
+    """
 
     def __init__(
         self, backend: Backend, engine: Engine, table: CData, flags_of: Callable[[FunctionSymbol], int]
     ) -> None:
         super().__init__(backend, engine, table)
         self._flags_of = flags_of
-        self._entries: dict[int, int] = {}
+        self._entries: dict[int, int] = {}  # the SITE_* flags of each function, by its address
         self._object_files: dict[Path, tuple[int, ObjectFile] | None] = {}
-        self._mapped: set[tuple[Path, int]] = set()
-        self.allocators: dict[int, str] = {}  # by entry
+        self._mapped: set[tuple[Path, int]] = set()  # each file, with the address of its byte 0
+        self.allocators: dict[int, str] = {}  # the name of each allocator, by its address
 
     def add_file(self, area: Area) -> None:
-        """Learn the symbols of an executable mapping."""
+        """Learn the functions of the file behind an executable mapping, unless they are known already."""
         if area.file is None or (area.file, area.start - area.offset) in self._mapped:
             return
         if not (known := self._object_file(area.file)):
@@ -59,6 +66,7 @@ class ProgramCode(GuestCode):
                 )
 
     def is_served(self, address: int) -> bool:
+        """Whether Python executes the instruction here, while Unicorn sees only a NOP."""
         return any((self.word(address) or 0) & mask == value for mask, value in _SERVED)
 
     def is_stub(self, address: int) -> bool:
@@ -84,13 +92,14 @@ class ProgramCode(GuestCode):
         self._mapped = {(file, base) for file, base in self._mapped if base not in addresses}
 
     def _object_file(self, path: Path) -> tuple[int, ObjectFile] | None:
+        """The file's unit number and its contents, or None if it is not an object file. It is read once."""
         if path not in self._object_files:
             try:
                 self._object_files[path] = (
                     len(self._object_files),
                     open_object(memoryview(read_file(path)), str(path)),
                 )
-            except ArmsimError:  # a program may map any file as code
+            except ArmsimError:  # A program may map any file as code.
                 self._object_files[path] = None
         return self._object_files[path]
 

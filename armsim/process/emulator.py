@@ -1,10 +1,10 @@
-"""Runs a whole Linux program, once."""
+"""Runs a whole Linux program on the emulator, serving its system calls and watching its allocations."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,12 +28,28 @@ from armsim.native import copy_array, ffi, lib
 from armsim.process.allocations import ALLOCATORS, LARGE_BYTES, Allocations
 from armsim.process.code import ProgramCode
 
+# Code in these files, or with these names, allocates on behalf of its caller, so the caller names the block.
 _SYSTEM_LIBRARIES = ("libc.so", "libstdc++", "libc++")
 _WRAPPERS = ("operator new", "std::", "__gnu_cxx", "_int_", "__libc_")
 
 
+class _PendingAllocation(NamedTuple):
+    """A call of an allocator for a large block, which has not returned yet."""
+
+    call_site: str
+    size: int
+    result_pointer: int  # where posix_memalign will store the address; 0 for allocators that return it
+
+
 @dataclass(frozen=True)
 class ProgramJob:
+    """What to run, and on which machine.
+
+    `is_region` chooses the functions whose calls are timed; without it, the whole program is. `is_checked`
+    chooses those whose calls the ABI checker examines. `progress` is called now and then with the number of
+    instructions run so far.
+    """
+
     launch: Launch
     machine: Machine
     platform: Platform
@@ -43,7 +59,12 @@ class ProgramJob:
 
 
 class ProgramEmulator(Processor):
-    """It is also the `Guest` that the system-call layer sees."""
+    """Runs one `ProgramJob`, once. Make it, call `run`, and then read its results.
+
+    Calls go both ways between it and its `Process`. It hands the process each system call, and it is the
+    `Guest` (linux/interface.py) through which the process maps memory and reads the clock. `reserve`,
+    `discard`, `remap`, `cycles` and `instructions` are that interface.
+    """
 
     code: ProgramCode
 
@@ -56,9 +77,7 @@ class ProgramEmulator(Processor):
         self.table = RegionTable(hook.bounds)
         self.matched = {lib.SITE_REGION: 0, lib.SITE_UNDER_TEST: 0}  # how many functions were given each flag
         self._areas: Sequence[Area] = ()
-        self._requests: dict[
-            int, tuple[str, int, int]
-        ] = {}  # by return address: site, size, where the result goes
+        self._pending: dict[int, _PendingAllocation] = {}  # by return address
         self._paths = np.zeros(lib.MAX_PATHS * ffi.sizeof("Path"), np.uint8)
         self.profiler = ffi.new(
             "Profiler *", {"pipeline": self.model.native, "red_zone": job.platform.red_zone, "count": 1}
@@ -75,6 +94,7 @@ class ProgramEmulator(Processor):
         self.status: int | None = None
 
     def run(self) -> Stop | None:
+        """Run to the end, and return what stopped the program. If it exited, set `status` instead."""
         hook = self._hook
         self._engine.write_register(SP, self.process.sp)
         for register in range(SP):
@@ -92,6 +112,7 @@ class ProgramEmulator(Processor):
         if isinstance(self._interruption, Killed):
             return Stop("trap", self._callers()[0], str(self._interruption))
         stack = next(area for area in self._areas if area.is_stack)
+        # A fault counts as a stack overflow if sp is in the stack's last page, or up to 1 GiB beyond it.
         return self._stop(
             overflowed=stack.start - (1 << 30) < self._engine.read_register(SP) < stack.start + 4096
         )
@@ -109,12 +130,12 @@ class ProgramEmulator(Processor):
         return int(self._hook.log.dropped)
 
     def results(self) -> tuple[NDArray[Any], NDArray[Any], NDArray[Any]]:
-        """Its Counters, Events and Paths."""
+        """Copies of the hook's Counters, Event and Path structs, as three arrays of records."""
         events = copy_array(self._hook.log.events, "Event", self._hook.log.count)
         return self._collect_counters(), events, copy_array(self.profiler.paths, "Path", self.profiler.count)
 
     def name_at(self, address: int) -> str:
-        """The function there; or in stripped code, the file and the address."""
+        """The name of the function at `address` or, in stripped code, the file and the place in it."""
         if symbol := self.image.symbol(address):
             return demangle(symbol[0])
         return self.image.place_in_file(address)
@@ -135,6 +156,7 @@ class ProgramEmulator(Processor):
         self._engine.discard(address, size)
 
     def remap(self, areas: Sequence[Area], changed: range) -> None:
+        """Take `areas` as the program's new memory map, and forget any code that was in `changed`."""
         self._areas = areas = list(areas)
         code = [area for area in areas if area.executable]
         if any(s.address < changed.stop and changed.start < s.address + s.size for s in self.image.segments):
@@ -164,10 +186,13 @@ class ProgramEmulator(Processor):
         hook.profiler, hook.costs = self.profiler, self.model.costs
         hook.counting = job.is_region is None
         hook.pipeline = self.model.native if hook.counting else ffi.NULL
+        # These extremes turn off the checks of accesses under sp and of reads of stack arguments. calls.c
+        # sets the real red zone while a checked function runs.
         hook.thread.stack.red_zone, hook.thread.stack.entry_sp = 2**32 - 1, 2**64 - 1
         configure_for_program(hook.thread.abi, job.platform.reserves_x18, job.platform.shadow_call_stack)
 
     def _flags_of(self, symbol: FunctionSymbol) -> int:
+        """The SITE_* flags that the job asks for at this function's entry. Each match is counted."""
         flags = 0
         for flag, matches in (
             (lib.SITE_REGION, self._job.is_region),
@@ -184,9 +209,15 @@ class ProgramEmulator(Processor):
             self.table.add(region)
 
     def _serve(self, address: int) -> None:
+        """Do Python's part of the instruction at `address`, just before Unicorn runs it.
+
+        It may be a system call, a read of a system register, or the entry of an allocator. A block's address
+        is known only when the allocator returns, so a large request makes its return address a service too,
+        until it has been reached.
+        """
         instruction, read = self.code.instructions[address], self._engine.read_register
-        if address in self._requests:
-            self._allocated(*self._requests.pop(address))
+        if address in self._pending:
+            self._allocated(*self._pending.pop(address))
             if not self.code.is_served(address):
                 self._hook.thread.current.flags &= ~lib.SITE_SERVICE
         if instruction.mnemonic == "svc":
@@ -199,36 +230,46 @@ class ProgramEmulator(Processor):
                 self._engine.write_register(register, self.process.system_register(name))
         elif allocator := self.code.allocators.get(address):
             size = math.prod(map(read, ALLOCATORS[allocator]))
-            if size >= LARGE_BYTES and (back := self.code.site(read(LINK))):
-                back.flags, back.admitted = back.flags | lib.SITE_SERVICE, 0
-                self._requests[back.address] = (
+            if size >= LARGE_BYTES and (return_site := self.code.site(read(LINK))):
+                # Clearing `admitted` takes the site off its short path, which would ignore the new flag.
+                return_site.flags, return_site.admitted = return_site.flags | lib.SITE_SERVICE, 0
+                self._pending[return_site.address] = _PendingAllocation(
                     f"heap@{self._call_site()}",
                     size,
                     lib.untagged_address(read(0)) * (allocator == "posix_memalign"),
                 )
 
-    def _allocated(self, site: str, size: int, pointer: int) -> None:
+    def _allocated(self, call_site: str, size: int, result_pointer: int) -> None:
+        """Record the block that an allocator has just returned, unless it failed."""
         address = self._engine.read_register(0)
-        if pointer:
-            address = 0 if address % 2**32 else int(self._engine.memory(pointer, 8).view(np.uint64)[0])
+        if result_pointer:  # posix_memalign returns a 32-bit status, which is zero on success.
+            address = 0 if address % 2**32 else int(self._engine.memory(result_pointer, 8).view(np.uint64)[0])
         if address:
-            self.allocations.add(site, address, size)
+            self.allocations.add(call_site, address, size)
             self._rebuild_table()
 
     def _callers(self) -> list[int]:
-        """The calls on the stack that are the program's own, innermost first."""
+        """The addresses of the calls in progress that best tell a user where the program is, innermost first.
+
+        The program's own calls that have a source line are preferred, then its own without one, and then any.
+        If there is no call at all, the current instruction stands in.
+        """
         calls = [self._hook.thread.frames[depth].call for depth in range(self._hook.thread.depth - 1, 0, -1)]
 
         def is_own(call: int) -> bool:
             in_system_library = self.image.file_name(call).startswith(_SYSTEM_LIBRARIES)
             return not in_system_library and not self.name_at(call).startswith(_WRAPPERS)
 
-        lined = [call for call in calls if is_own(call) and self.image.locate(call).file]
+        with_line = [call for call in calls if is_own(call) and self.image.locate(call).file]
         return (
-            lined or [call for call in calls if is_own(call)] or calls or [self._hook.thread.current.address]
+            with_line
+            or [call for call in calls if is_own(call)]
+            or calls
+            or [self._hook.thread.current.address]
         )
 
     def _call_site(self) -> str:
+        """A name for the program's innermost call, such as `main.c:12` or `main+0x40`."""
         call = self._callers()[0]
         place = self.image.locate(call)
         if place.file:

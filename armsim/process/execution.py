@@ -22,7 +22,7 @@ from armsim.simulation.findings import describe_event, dropped_events_notes
 
 
 def execute_program(job: ProgramJob, region: str | None) -> Run:
-    """`region` is what the user called the functions that `job.is_region` matches."""
+    """Run the job. `region` is the user's name for the functions that `job.is_region` matches."""
     emulator = ProgramEmulator(job)
     stop = emulator.run()
     counters, events, paths = emulator.results()
@@ -69,7 +69,10 @@ def execute_program(job: ProgramJob, region: str | None) -> Run:
 
 
 def _unmatched(emulator: ProgramEmulator, job: ProgramJob, region: str | None) -> Iterator[str]:
-    """A mistyped name must not look like a clean result."""
+    """Notes for a --region or --check-calls whose functions never ran. It raises if no function even matched.
+
+    Without these, a mistyped name would look like a clean result.
+    """
     asked: dict[str, tuple[Callable[..., bool] | None, int, int]] = {
         "--region": (job.is_region, lib.SITE_REGION, emulator.profiler.region_calls),
         "--check-calls": (job.is_checked, lib.SITE_UNDER_TEST, emulator.checked_calls),
@@ -84,6 +87,7 @@ def _unmatched(emulator: ProgramEmulator, job: ProgramJob, region: str | None) -
 
 
 def _region_calls(emulator: ProgramEmulator, name: str | None) -> RegionCalls | None:
+    """The cycles of the region's calls. The first is set apart, since it may have met cold caches."""
     if name is None:
         return None
     profiler = emulator.profiler
@@ -97,6 +101,7 @@ def _region_calls(emulator: ProgramEmulator, name: str | None) -> RegionCalls | 
 def _findings(
     emulator: ProgramEmulator, job: ProgramJob, events: NDArray[Any], stop: Stop | None
 ) -> Iterator[Finding | None]:
+    """Word each event, and the stop if there was one. An event that merits no finding gives None."""
     code, platform, regions = emulator.code, job.platform, emulator.table.regions
     context = DiagnosticContext(
         "",
@@ -114,7 +119,8 @@ def _findings(
 
     for event in map(Event._make, events.tolist()):
         if event.kind in KINDS:
-            # The table has been rebuilt since, so the region is found again by its address.
+            # The event names a region by its index, but the table may have been rebuilt since it was logged.
+            # The region is therefore found again by the address that was accessed.
             holders = (
                 n for n, each in enumerate(regions) if each.mapped_start <= event.value < each.mapped_end
             )
