@@ -27,6 +27,7 @@ from armsim.isa.instruction import FLAGS, FPCR, LINK, SP, V0, Branch, Instructio
 from armsim.loader.image import Image
 from armsim.native import CData, lib
 
+# Unicorn's number for each register id.
 _NAMES = {
     **{number: arm.UC_ARM_REG_R0 + number for number in range(13)},
     **{V0 + number: arm.UC_ARM_REG_D0 + number for number in range(32)},
@@ -40,8 +41,17 @@ _COMPILER_HELPER = re.compile(r"__(aeabi_\w+|gnu_\w+|[a-z]+[sdh][if]\d?)")  # su
 
 
 class A32(Backend):
+    """The backend for Arm and Thumb code. A key is an address with bit 0 set in Thumb state, as `bx` takes
+    it.
+
+    A Thumb instruction's meaning depends on whether an `it` precedes it. Decoding an `it`, or an instruction
+    of its block, therefore records the state of the next instruction, so a block must be decoded in order, as
+    it is when it first runs.
+    """
+
     standard = AAPCS32
-    # Images lie under 2 GiB. No half of a poison pattern is an address in these.
+    # Images lie under 2 GiB. These ranges avoid both halves of every poison pattern, so that an access
+    # through a poisoned pointer faults.
     addresses = AddressMap(
         data=range(0x8100_0000, 0xC000_0000),
         heap=range(0xC400_0000, 0xE400_0000),
@@ -59,7 +69,7 @@ class A32(Backend):
         super().__init__(image)
         self.hard_float = image.attributes.hard_float
         if not self.hard_float and image.attributes.profile != "M":
-            self.results = (*self.results, 2, 3)  # of a function that returns a q vector
+            self.results = (*self.results, 2, 3)  # Soft-float code returns a q vector in r0-r3.
         self._it_states: dict[int, int] = {}  # by key: the architecture's ITSTATE, inside IT blocks
 
     def new_engine(self) -> Any:
@@ -73,12 +83,12 @@ class A32(Backend):
         hook.pc_name, hook.status_name = arm.UC_ARM_REG_PC, arm.UC_ARM_REG_CPSR
         hook.skip_cost = cost_index(Instruction("nop", "", cost_class="nop"))
         engine.reg_write(arm.UC_ARM_REG_C1_C0_2, 0xF << 20)  # CPACR: full access to VFP and NEON
-        engine.reg_write(arm.UC_ARM_REG_FPEXC, 1 << 30)
-        engine.reg_write(arm.UC_ARM_REG_C13_C0_3, self.image.thread_pointer)
+        engine.reg_write(arm.UC_ARM_REG_FPEXC, 1 << 30)  # EN, which turns the floating-point unit on
+        engine.reg_write(arm.UC_ARM_REG_C13_C0_3, self.image.thread_pointer)  # TPIDRURO
         engine.reg_write(arm.UC_ARM_REG_FPSCR, FPSR_INEXACT)
 
     def patch(self, page: NDArray[np.uint8], on_host: bool) -> None:
-        """Nothing: until it runs, a word may be Arm code, or the halves of two Thumb instructions."""
+        """Change nothing, since until it runs a word may be Arm code or the halves of two Thumb instructions."""
 
     def encoding(self, fetch: Fetch, key: int) -> int | None:
         if not key & 1:
@@ -96,6 +106,8 @@ class A32(Backend):
             return None
         if row := _assist(encoding, key):
             instruction = row.complete(instruction)
+        # ITSTATE has the condition in its top four bits. Its low five bits shift left after each instruction
+        # of the block, which ends when the low three are zero.
         if key & 1 and encoding >> 8 == 0xBF and encoding & 15:  # it
             self._it_states[key + 2] = encoding & 0xFF
         elif state & 7:
@@ -106,13 +118,14 @@ class A32(Backend):
     def describe(self, site: CData, encoding: int, instruction: Instruction) -> None:
         if site.thumb and (site.address | 1) + instruction.size in self._it_states:
             site.flags |= lib.SITE_IT_GOES_ON
+        # The hook need not test a conditional branch, since the next address shows which way it went.
         always = instruction.condition is None or instruction.branch is Branch.CONDITIONAL
         site.condition = lib.CONDITION_ALWAYS if always else instruction.condition
         if SP in changed_registers(instruction):
             site.flags |= lib.SITE_MOVES_SP
         if instruction.mnemonic.startswith(("yield", "wfe", "wfi")):
             site.flags |= lib.SITE_WAITS
-        # A comparison writes FPSCR too, but none of its controls.
+        # A comparison writes the flags of FPSCR, but none of the controls that a callee must preserve.
         if instruction.writes == (FPCR,) and not instruction.mnemonic.startswith("vmsr"):
             site.flags &= ~lib.SITE_MAY_DAMAGE
         key = site.address | site.thumb
@@ -133,6 +146,7 @@ def _assist(encoding: int, key: int) -> Assist | None:
 
 
 def _made_conditional(instruction: Instruction, condition: str) -> Instruction:
+    """Give an instruction the condition of its IT block, in its text, its kind of branch and its reads."""
     name, dot, kind = instruction.mnemonic.partition(".")
     return replace(
         instruction,

@@ -38,24 +38,32 @@ _INDIRECT = (Branch.INDIRECT_JUMP, Branch.INDIRECT_CALL, Branch.RETURN)
 
 
 def is_emulated(instruction: Instruction) -> bool:
-    """Whether Unicorn gives this instruction's true, repeatable result."""
+    """Whether Unicorn gives this instruction the result that the real core would, and the same on each run."""
     mnemonic, operands = instruction.mnemonic, instruction.operands.lower()
     if mnemonic[2:6] in ("smax", "smin") and instruction.memory and instruction.memory.size < 8:
-        return False  # it compares these atomics as unsigned
+        return False  # Unicorn compares these atomics as unsigned.
     if mnemonic == "mrs" and any(name in operands for name in ("cnt", "midr", "id_aa64", "rndr")):
-        return False  # it would answer for the host's clock, or for its own made-up core
+        return False  # Unicorn would answer with the host's clock, or for its own made-up core.
     if _AUTHENTICATING.fullmatch(mnemonic):
         return True
     return instruction.features <= EMULATED and mnemonic != "svc"
 
 
 def screen(words: NDArray[np.uint32]) -> None:
-    """Replace the words that Unicorn must not see."""
+    """Replace the words that Unicorn must not execute.
+
+    Those that would abort it become `udf`. Those that would halt it, or that the hook executes, become NOPs.
+    """
     words[aborts_translator(words)] = UDF
     words[np.isin(words, _WAITS) | _HANDLED.matches(words)] = NOP
 
 
 class A64(Backend):
+    """The backend for A64 code. There is one instruction set, so a key is simply an address.
+
+    Every instruction is an aligned word, so a page can be patched before any of it has run.
+    """
+
     standard = AAPCS64
     # All above 4 GiB, so that a pointer cut to 32 bits faults.
     addresses = AddressMap(

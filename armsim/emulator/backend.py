@@ -20,18 +20,22 @@ from armsim.native import CData, lib
 # The extensions of which armsim executes every instruction.
 EXECUTED_FEATURES = EMULATED | EMULATED_A32 | COMPLETE_FEATURES
 _ASSISTED_FEATURES = A64_ASSISTS.features | ARM_ASSISTS.features | THUMB_ASSISTS.features
-# A bit for each extension of which it executes any, so that the hook can compare a site's with the core's.
+# A bit for each extension of which armsim executes any instruction. With these, the hook can compare the
+# features that an instruction needs with those of the core.
 FEATURE_BITS = {
     feature: 1 << bit
     for bit, feature in enumerate(sorted(EXECUTED_FEATURES | _ASSISTED_FEATURES | {"pauth"}))
 }
-# With "inexact" already raised, Unicorn's floating point may use the host's, which doubles its speed.
+# FPSR's sticky flag for an inexact result. If it is already set, Unicorn need not detect inexact results and
+# can use the host's floating point, which doubles its speed.
 FPSR_INEXACT = 0x10
-Fetch = Callable[[int, int], int | None]  # the value of so many bytes of code at an address
+Fetch = Callable[[int, int], int | None]  # reads code, given an address and a size in bytes
 
 
 class AddressMap(NamedTuple):
-    """Each range ends where the guest runs out of that kind of memory."""
+    """Where a call's buffers (`data`), heap and stack lie in the guest's address space. None may outgrow its
+    range.
+    """
 
     data: range
     heap: range
@@ -40,17 +44,21 @@ class AddressMap(NamedTuple):
 
 
 class Backend(ABC):
-    """One for each image. A key is a code address whose `state_bits` say which instruction set runs there."""
+    """Everything in which the emulator treats the two architectures differently. Each image has its own.
+
+    The `Engine` uses it to make and set up the CPU, and `GuestCode` to patch pages and decode instructions.
+    Code is identified by a key: its address, with `state_bits` set if it runs in Thumb state.
+    """
 
     standard: Standard
     addresses: AddressMap
     state_bits: int
     hooks: tuple[str, str]  # the native functions for each instruction, and for each page
-    exit_code: bytes  # at the address that a call returns to
+    exit_code: bytes  # the instruction to put at the address that a call returns to
     breakpoint: str
     fp_status_name: int  # Unicorn's number for the register that holds the floating-point flags
     hard_float = True  # floating-point arguments are in floating-point registers
-    constants_owner: int  # to which the cache model charges read-only data
+    constants_owner: int  # the owner to which the cache model charges read-only data
 
     def __init__(self, image: Image) -> None:
         self.image = image
@@ -65,11 +73,11 @@ class Backend(ABC):
 
     @abstractmethod
     def patch(self, page: NDArray[np.uint8], on_host: bool) -> None:
-        """Change the copy of a page of code that Unicorn will fetch from."""
+        """Change the copy of a page that Unicorn will fetch from. `on_host` asks for the host SIMD copy."""
 
     @abstractmethod
     def encoding(self, fetch: Fetch, key: int) -> int | None:
-        """None if no instruction can start there."""
+        """The encoding of the instruction at `key`, or None if no instruction can start there."""
 
     @abstractmethod
     def decode(self, encoding: int, key: int) -> Instruction | None: ...
@@ -84,6 +92,7 @@ class Backend(ABC):
 
 
 def feature_mask(features: frozenset[str]) -> int:
+    """The FEATURE_BITS of these features. One that armsim cannot execute has no bit, and adds nothing."""
     return sum(FEATURE_BITS.get(feature, 0) for feature in features)
 
 
@@ -101,6 +110,7 @@ def set_execution(
 
 
 def changed_registers(instruction: Instruction) -> tuple[int, ...]:
+    """The registers that an instruction writes, including a base register that it writes back."""
     memory = instruction.memory
     if memory and memory.writeback and memory.base is not None:
         return (*instruction.writes, memory.base)

@@ -5,10 +5,12 @@
 
 enum { SEARCHED_FRAMES = 8 }; // a helper may return straight to its caller's caller
 
+// Returns the innermost running call of a function under test, or null if there is none.
 static Activation *innermost(Hook *hook) {
     return hook->thread->abi.depth ? &hook->thread->abi.activations[hook->thread->abi.depth - 1] : NULL;
 }
 
+// Records a call. The slot above it is cleared, so that `returns_again` cannot match a stale return address.
 static void push_frame(Hook *hook, const Site *call) {
     if (hook->thread->depth == MAX_FRAMES) {
         hook->thread->unrecorded_depth++;
@@ -24,6 +26,8 @@ static void push_frame(Hook *hook, const Site *call) {
         hook->thread->frames[hook->thread->depth].return_address = 0;
 }
 
+// In a whole program, goes back to the caller's call path once `frame` has been popped. If that call was the
+// timed region, timing stops.
 static void leave_path(Hook *hook, const CallFrame *frame) {
     Profiler *profiler = hook->profiler;
     hook->thread->path = frame->path;
@@ -35,6 +39,7 @@ static void leave_path(Hook *hook, const CallFrame *frame) {
     hook->thread->stack.red_zone = hook->thread->abi.depth ? profiler->red_zone : UINT32_MAX;
 }
 
+// In a whole program, moves to the callee's call path, and starts timing if `to` is the region's entry.
 static void enter_path(Hook *hook, const Site *from, const Site *to, bool calls) {
     Profiler *profiler = hook->profiler;
     const CallFrame *frame = &hook->thread->frames[hook->thread->depth - 1];
@@ -51,7 +56,9 @@ static void enter_path(Hook *hook, const Site *from, const Site *to, bool calls)
     }
 }
 
-// longjmp and exceptions land above the frames that they skip, which then never return.
+// Pops the frames that a longjmp or an exception has skipped, and says whether there were any. Such frames
+// never return, but they show as calls that were made with an sp at or under the current one. Only whole
+// programs are treated so.
 static bool skip_frames(Hook *hook) {
     uint64_t sp = register_integer(&hook->thread->registers, REGISTER_SP);
     if (!hook->profiler || hook->thread->depth < 2 || hook->thread->frames[hook->thread->depth - 1].sp >= sp)
@@ -65,12 +72,15 @@ static bool skip_frames(Hook *hook) {
     return true;
 }
 
+// Handles a return by the instruction `from`. If it leaves the function under test, the preserved registers
+// are checked. If it comes back from an opaque callee, the scratch registers are poisoned, as that callee was
+// free to change them.
 static void pop_frame(Hook *hook, const Site *from) {
     INVARIANT(hook->thread->depth > 0);
     const CallFrame *frame = &hook->thread->frames[--hook->thread->depth];
     Activation *activation = innermost(hook);
     if (activation && activation->frame > hook->thread->depth) {
-        if (frame->opaque) // a tail call
+        if (frame->opaque) // The function under test ended in a tail call.
             abi_clobber(&hook->thread->abi, ~hook->thread->abi.rules.preserved_whole, frame->call);
         hook->thread->stack.caller_frame = activation->outer_caller_frame;
         abi_leave(&hook->thread->abi, from->address);
@@ -98,8 +108,8 @@ static bool unwind(Hook *hook, const Site *from, const Site *to) {
     return depth;
 }
 
-// Whether `to` is where the last call from this frame has already returned: the link register still holds
-// that address.
+// Says whether `to` is where the last call from this frame has already returned. A function that makes a call
+// without saving its link register returns there, and would loop for ever.
 static bool returns_again(Hook *hook, const Site *to) {
     return innermost(hook) && hook->thread->depth < MAX_FRAMES &&
            hook->thread->frames[hook->thread->depth].return_address == to->address;
@@ -168,6 +178,8 @@ OUT_OF_LINE bool calls_follow(Hook *hook, const Site *from, const Site *to) {
     uint64_t origin = branch == BRANCH_INDIRECT_JUMP && user_called ? frame->call : from->address;
     if (to->flags & ~from->flags & SITE_RUNTIME)
         hook->thread->runtime_caller = origin;
+    // A compiler may rely on what it knows of a callee in the same unit. It can know nothing of a public
+    // function in another unit, or of a callback, so these are opaque.
     bool opaque = (to->flags & SITE_PUBLIC && to->unit != from->unit && !(from->flags & SITE_RUNTIME)) ||
                   (to->flags & SITE_CALLBACK && branch >= BRANCH_INDIRECT_JUMP);
     if (innermost(hook) && opaque) {

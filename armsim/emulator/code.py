@@ -18,11 +18,19 @@ from armsim.loader.image import PAGE
 from armsim.memory_checker.local_arrays import PointerFlows
 from armsim.native import CData, ffi, lib
 
-COPY_BASE = 0xF0_0000_0000  # a physical address only: the guest cannot name it
+COPY_BASE = 0xF0_0000_0000  # the physical address of the copies
 COPY_BYTES = 256 << 20
 
 
 class GuestCode:
+    """Prepares the guest's code for Unicorn and for the hook, each part when it is first reached.
+
+    Unicorn fetches from patched copies of the pages, which `physical_address` makes. Loads still read the
+    original, so data among the code is unharmed. The hook reads a `Site` for each instruction, which `site`
+    decodes from the original. The C table only points at the sites, so this object keeps them alive. Pages
+    and sites last from run to run, until `forget` drops them.
+    """
+
     def __init__(self, backend: Backend, engine: Engine, table: CData) -> None:
         self._backend, self._image, self._engine, self._table = backend, backend.image, engine, table
         self._copy = engine.map(COPY_BASE, COPY_BYTES)
@@ -35,7 +43,10 @@ class GuestCode:
         self._flows = PointerFlows(self._image)
 
     def physical_address(self, address: int, on_host: bool) -> int:
-        """Where the engine should fetch this address from, or 0 if it is not code."""
+        """Where Unicorn should fetch this address from, or 0 if it is not code or no room is left for a copy.
+
+        `on_host` selects the copy that leaves multiply-accumulates to the hook (see assists/host_simd.py).
+        """
         page = address - address % PAGE
         if (page, on_host) not in self._pages:
             pieces, offset = self._code_in(page), self._copied
@@ -55,7 +66,7 @@ class GuestCode:
         for key in stale:
             del self._pages[key]
         for address in [address for address in self._sites if address in addresses] if stale else ():
-            # The table and other sites still point at it, so it stays, under an address that never runs.
+            # The table and other sites still point at it, so it is kept, with an address that cannot match.
             self._forgotten.append(site := self._sites.pop(address))
             site.address = 2**64 - 1
         if stale:
@@ -74,7 +85,7 @@ class GuestCode:
         return None if word is None else self._backend.decode(word, self._key(address))
 
     def site(self, key: int) -> CData | None:
-        """The table's entry for `key`, made now if need be; None if that is not code."""
+        """The Site for `key` (see `Backend`), which is made on first use, or None if there is no code there."""
         if key not in self._sites:
             thumb, backend = key & self._backend.state_bits, self._backend
             address, encoding = key - thumb, backend.encoding(self._fetch, key)
@@ -111,7 +122,7 @@ class GuestCode:
         site.knows_flow = True
 
     def _key(self, address: int) -> int:
-        """With the state in which the address has run."""
+        """The key of an address: that of Thumb state if it has run as Thumb code, and otherwise the address."""
         other = address | self._backend.state_bits
         return other if other in self._sites else address
 
@@ -123,8 +134,9 @@ class GuestCode:
         return None
 
     def _place(self, site: CData, address: int) -> None:
+        """Fill in what depends on where the instruction lies, such as its unit and whether it is an entry."""
         image = self._image
-        site.unit = image.unit(address) % 2**32  # generated code is in none, which is -1
+        site.unit = image.unit(address) % 2**32  # Generated code has the unit -1.
         site.results = register_mask(self._backend.results)
         if site.host.kind and (address + 4) % PAGE:
             site.host.chain_goes_on = HOST_ROWS.find(self.word(address + 4) or 0) is not None
@@ -137,6 +149,7 @@ class GuestCode:
             site.flags |= lib.SITE_SERVICE | lib.SITE_FP_STATE * (image.imports[address] in ENVIRONMENT)
 
     def _code_in(self, page: int) -> list[tuple[int, bytes | memoryview]]:
+        """The address and the bytes of each piece of code in a page."""
         if page == RETURN_ADDRESS:
             return [(page, self._backend.exit_code)]
         return [
@@ -148,6 +161,7 @@ class GuestCode:
 
 
 def _describe(site: CData, instruction: Instruction, backend: Backend) -> None:
+    """Fill in what depends only on the instruction, and is alike for both architectures."""
     pack_instruction(instruction, site.instruction)
     site.cost_index = cost_index(instruction)
     memory = instruction.memory

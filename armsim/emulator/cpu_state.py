@@ -23,13 +23,18 @@ _PROBE = (0x2518E020, 0x2518E06F, 0x252C9000)  # ptrue p0.b, vl1; ptrue p15.b, v
 
 
 class RegisterPointers(NamedTuple):
+    """Where x0 and v0 lie in the CPU struct, and the bytes from one vector register to the next."""
+
     x: CData
     v: CData
     v_stride: int
 
 
 def find_registers(engine: Any, library: ctypes.CDLL) -> RegisterPointers | None:
-    """None means that they must be reached through `uc_reg_read`."""
+    """Write a distinct mark to each register, and search the CPU struct for the marks.
+
+    None means that they were not laid out as the hook needs, so it must use `uc_reg_read`.
+    """
     get_cpu = getattr(library, "qemu_get_cpu_aarch64", None)
     if get_cpu is None:
         return None
@@ -55,14 +60,19 @@ def find_registers(engine: Any, library: ctypes.CDLL) -> RegisterPointers | None
 
 
 def enable_sve(engine: Any, vector_bytes: int) -> None:
-    engine.reg_write(arm64.UC_ARM64_REG_CPACR_EL1, 0x330000)
-    engine.cpr_write(3, 6, 1, 1, 2, 0x100)  # CPTR_EL3
+    """Stop SVE instructions from trapping, and set the vector length at every exception level."""
+    engine.reg_write(arm64.UC_ARM64_REG_CPACR_EL1, 0x330000)  # FPEN and ZEN
+    engine.cpr_write(3, 6, 1, 1, 2, 0x100)  # CPTR_EL3.EZ
     for level in (6, 4, 0):
         engine.cpr_write(3, level, 1, 2, 0, vector_bytes // 16 - 1)  # ZCR_EL3, ZCR_EL2 and ZCR_EL1
 
 
 def find_predicates(engine: Any, vectors: RegisterPointers) -> CData | None:
-    """p0-p15 and ffr, which should follow the Z registers. Only running code can write them, to verify it."""
+    """The address of p0-p15 and ffr, or None if they do not directly follow the Z registers.
+
+    Unicorn has no call that writes a predicate, so this runs three instructions to set some, and looks for
+    the result.
+    """
     if vectors.v_stride != lib.MAX_VECTOR_BYTES:
         return None
     code = b"".join(word.to_bytes(4, "little") for word in _PROBE)

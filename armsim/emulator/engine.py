@@ -18,17 +18,25 @@ from armsim.isa.instruction import V0
 from armsim.loader.image import PAGE
 from armsim.native import CData, ffi, lib
 
-RETURN_ADDRESS = 0x8000_1000  # above every image
-NEVER_REACHED = RETURN_ADDRESS + 0x802  # Unicorn wants an end address, and looks up its page
+# A call starts with this in its link register, and has returned when it gets here. It is above every image.
+RETURN_ADDRESS = 0x8000_1000
+NEVER_REACHED = RETURN_ADDRESS + 0x802  # Unicorn needs an end address, on a page that it can look up.
 MAP_NORESERVE = 0x4000 if sys.platform == "linux" else 0
 TRANSLATION_BUFFER_BYTES = 128 << 20
 
 
 class Engine:
+    """One Unicorn CPU and its memory, set up to call `hook` before each instruction and for each new page.
+
+    Guest memory is host memory that `map` returns as an array, so Python reads and writes it directly.
+    Registers are named by the ids of isa/instruction.py. The engine decides nothing: it runs until the hook
+    stops it, and the reason is then in `hook.stop`.
+    """
+
     def __init__(self, hook: CData, backend: Backend) -> None:
         self._hook, self._fp_status_name = hook, backend.fp_status_name
         self._unicorn = engine = backend.new_engine()
-        engine.ctl_set_page_size(PAGE)  # with its default of 1 KiB, its TLB covers too little
+        engine.ctl_set_page_size(PAGE)  # With the default of 1 KiB, the TLB covers too little memory.
         engine.ctl_set_tcg_buffer_size(TRANSLATION_BUFFER_BYTES)
         engine.ctl_set_tlb_mode(unicorn.UC_TLB_VIRTUAL)
         self._mappings: dict[int, NDArray[np.uint8]] = {}
@@ -44,7 +52,7 @@ class Engine:
         hook.read_memory = ffi.cast("MemoryCall", _address_of(uclib.uc_mem_read))
         self._add_hook(unicorn.UC_HOOK_CODE, backend.hooks[0])
         self._add_hook(unicorn.UC_HOOK_TLB_FILL, backend.hooks[1])
-        self._fresh = {0: engine.context_save()}  # by vector length
+        self._fresh = {0: engine.context_save()}  # the CPU's starting state, by vector length
 
     def reset(self, vector_length: int = 0) -> None:
         """Forget all that earlier runs left in the CPU, down to the exclusive monitor.
@@ -87,6 +95,7 @@ class Engine:
             memory[:] = 0
 
     def memory(self, address: int, size: int) -> NDArray[np.uint8]:
+        """A writable view of guest memory. The range must lie within one mapping."""
         for start, memory in self._mappings.items():
             if start <= address and address + size <= start + len(memory):
                 return memory[address - start : address - start + size]
@@ -111,22 +120,27 @@ class Engine:
     def read_vector(self, register: int) -> bytes:
         """The whole of a vector or predicate register."""
         if self._hook.thread.registers.p:
-            return bytes(self._lent(register))
+            return bytes(self._register_view(register))
         return self.read_register(register).to_bytes(16, "little")
 
     def write_bytes(self, register: int, data: bytes) -> None:
         """Set the first 8 or 16 bytes of a register, or the whole of a Z register or a predicate."""
         if register >= V0 and self._hook.thread.registers.p:
-            self._lent(register)[: len(data)] = data
+            self._register_view(register)[: len(data)] = data
         else:
             self.write_register(register, int.from_bytes(data, "little"))
 
-    def _lent(self, register: int) -> CData:
+    def _register_view(self, register: int) -> CData:
+        """A writable view of a whole vector or predicate register, inside Unicorn's CPU struct."""
         file = ffi.addressof(self._hook.thread.registers)
         return ffi.buffer(lib.register_bytes(file, register), lib.register_size(file, register))
 
     def start(self, address: int) -> None:
-        """Run until the hook stops the engine, or the guest raises an exception."""
+        """Run from `address` until the hook stops the engine, or the guest raises an exception.
+
+        Two kinds of stop are resumed here and never seen by the caller: a switch between the two copies of
+        the code (see assists/host_simd.py), and a hint such as wfi, at which Unicorn halts.
+        """
         hook = self._hook
         if hook.on_host:
             hook.on_host = False
@@ -146,9 +160,11 @@ class Engine:
                 return
 
     def forget_pages(self) -> None:
+        """Flush Unicorn's TLB, so that it asks the hook again where each page is."""
         self._unicorn.ctl(unicorn.UC_CTL_TLB_FLUSH, unicorn.UC_CTL_IO_WRITE)
 
     def _add_hook(self, kind: int, function: str) -> None:
+        """Register a C function as a hook. Unicorn's own binding would route each call through Python."""
         status = uclib.uc_hook_add(
             self._unicorn._uch,
             ctypes.byref(ctypes.c_size_t()),

@@ -40,6 +40,8 @@ void hook_begin(Hook *hook, uint64_t return_address) {
 void time_segment(Hook *hook) {
     Segment *segment = &hook->segment;
     if (hook->pipeline && segment->count) {
+        // The memo must tell this segment from one that starts elsewhere, and from code that has since been
+        // replaced at the same address.
         segment_mark(segment, hook->sites.generation);
         segment_mark(segment, (uintptr_t)segment->entries[0].operation);
         if (hook->profiler)
@@ -57,8 +59,9 @@ void hook_end(Hook *hook) {
         pipeline_settle(pipeline);
 }
 
-// Code is fetched from a private copy, which Python may patch without disturbing data in the same page.
-// Data is never executable, which spares Unicorn a search for stale translations on each store.
+// Unicorn calls this on a miss in its TLB. Code is fetched from a private copy, which Python may patch
+// without disturbing data in the same page. Data is never executable, which spares Unicorn a search for stale
+// translations on each store.
 bool hook_page(void *engine, uint64_t address, int kind, PageMapping *mapping, void *user) {
     (void)engine;
     Hook *hook = user;
@@ -99,6 +102,8 @@ bool follow_branch(Hook *hook, Site *from, const Instruction *branch, const Site
     }
     if (hook->pipeline && from != &hook->thread->start)
         pipeline_note_branch(hook->pipeline, &hook->segment, branch, to->address);
+    // A branch that is not taken, or a direct jump to anything but an entry, cannot affect the shadow call
+    // stack. It ends the segment only if it closes a loop.
     bool local = !taken || (branch->branch <= BRANCH_CONDITIONAL &&
                             !(to->flags & (SITE_UNDER_TEST | SITE_PUBLIC | SITE_RUNTIME | SITE_FUNCTION)));
     if (!local || (branch->backward && hook->segment.count >= LEAST_STEPS))
@@ -106,7 +111,8 @@ bool follow_branch(Hook *hook, Site *from, const Instruction *branch, const Site
     return local || calls_follow(hook, from, to) || halt(hook, STOP_FAULT, from->address);
 }
 
-// For the budget, for Python's tick, and in case the segment is full.
+// Attends to all that falls due at some instruction count: the budget, Python's tick and a full segment. It
+// then sets `next_pause` to the earliest of them, so that other steps need only one comparison.
 static OUT_OF_LINE bool pause_run(Hook *hook) {
     uint64_t now = hook->instructions;
     if (now >= hook->budget)
@@ -124,6 +130,7 @@ static OUT_OF_LINE bool pause_run(Hook *hook) {
     return true;
 }
 
+// Stops the run if this site is the return address, or cannot be executed. Once in each epoch is enough.
 static OUT_OF_LINE bool first_execution(Hook *hook, Site *site) {
     if (site->flags & SITE_EXIT)
         return halt(hook, STOP_RETURNED, site->address);
@@ -134,6 +141,8 @@ static OUT_OF_LINE bool first_execution(Hook *hook, Site *site) {
     return true;
 }
 
+// Finds the most common distance between an instruction's accesses in constant space, by Boyer and Moore's
+// majority vote.
 void note_stride(Counters *counters, const Access *access) {
     int64_t stride = (int64_t)(access->address - counters->last_address);
     counters->stride = counters->stride_votes ? counters->stride : stride;
@@ -161,7 +170,7 @@ bool check_access(Hook *hook, Site *site, uint64_t address) {
 
 bool arrive(Hook *hook, Site *site) {
     hook->thread->current = site;
-    if (site->flags & SITE_SERVICE) // which may read the clock
+    if (site->flags & SITE_SERVICE) // A service may read the clock, which must be up to date.
         time_segment(hook);
     return (site->admitted == hook->epoch || first_execution(hook, site)) &&
            (hook->instructions < hook->next_pause || pause_run(hook));
@@ -193,6 +202,7 @@ void count_step(Hook *hook, Site *site, const Operation *operation, unsigned acc
         pipeline_note_access(hook->pipeline, &hook->segment, first);
 }
 
+// Marks a site as checked in this epoch, and points its Operation at the costs of the current core.
 static OUT_OF_LINE void admit(Hook *hook, Site *site) {
     site->admitted = hook->epoch;
     if (hook->counting && !site->counters.executed)

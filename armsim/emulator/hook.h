@@ -53,7 +53,7 @@ typedef struct {
     bool skipped;  // under AArch32, the current instruction failed its condition
     RegisterFile registers;
     StackBounds stack;
-    uint32_t stack_arguments;  // the bytes of them that the function under test takes
+    uint32_t stack_arguments;  // the size of the function under test's stack arguments, in bytes
     uint32_t path;             // the current call path, in a whole program
     uint64_t runtime_caller;   // the user's instruction that last entered armsim's own guest routines
     uint32_t depth;            // the entries of `frames` that are in use
@@ -111,12 +111,14 @@ typedef struct {
     int permissions;
 } PageMapping;
 
+// Resets the hook for a new run, which ends when the guest reaches `return_address`.
 void hook_begin(Hook *hook, uint64_t return_address);
 // Finishes the timing, once the engine has stopped.
 void hook_end(Hook *hook);
+// Unicorn's callbacks: before each instruction, and for each page that its TLB lacks.
 void hook_instruction(void *engine, uint64_t address, uint32_t size, void *hook);
 void hook_instruction_a32(void *engine, uint64_t address, uint32_t size, void *hook);
 bool hook_page(void *engine, uint64_t address, int kind, PageMapping *mapping, void *hook);
 bool hook_page_a32(void *engine, uint64_t address, int kind, PageMapping *mapping, void *hook);
-// Checks an access that Python makes for the guest.
+// Checks an access that Python makes for the guest, as in a supplied function. False means that it faults.
 bool hook_check(Hook *hook, uint64_t address, uint32_t size, int transfer);

@@ -23,7 +23,8 @@ bool hook_page_a32(void *engine, uint64_t address, int kind, PageMapping *mappin
     return false;
 }
 
-// What is left of an instruction whose condition fails: it waits for the flags, and takes its slot.
+// Returns what the pipeline sees of an instruction whose condition fails. It still waits for the flags and
+// takes an issue slot, and a branch is still predicted.
 static const Instruction *skipped_form(const Instruction *instruction) {
     static const Instruction FORMS[] = {
         {.read_count = 1, .reads = {REGISTER_FLAGS}},
@@ -31,7 +32,7 @@ static const Instruction *skipped_form(const Instruction *instruction) {
     return &FORMS[instruction->branch != BRANCH_NONE];
 }
 
-// Only a branch changes the instruction set.
+// Only a call or an indirect branch can change the instruction set, so Unicorn is asked only after those.
 static bool in_thumb_state(const Hook *hook, const Site *previous) {
     if (previous->instruction.branch < BRANCH_CALL)
         return previous->thumb;
@@ -60,6 +61,8 @@ static Site *advance_a32(Hook *hook, uint64_t address) {
     return arrive(hook, site) ? site : NULL;
 }
 
+// Counts and times an instruction whose condition fails. It reads only the flags, for which a RegisterMask
+// uses the bit of sp.
 static void skip(Hook *hook, Site *site) {
     static const RegisterUse tests_flags = {.reads = (RegisterMask)1 << REGISTER_SP};
     if (hook->thread->abi.poisoned & tests_flags.reads)
@@ -80,6 +83,8 @@ static OUT_OF_LINE void branch_past(Hook *hook, const Site *site) {
         hook->thread->registers.write(hook->thread->registers.engine, hook->pc_name, &next);
 }
 
+// Does all the hook's work for one instruction; AArch32 has no short paths. `skipped` says that Unicorn has
+// already passed over the instruction, in an IT block.
 static OUT_OF_LINE __attribute__((flatten)) void step_a32(Hook *hook, uint64_t address, bool skipped) {
     Site *site = advance_a32(hook, address);
     if (!site)

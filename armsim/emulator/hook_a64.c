@@ -4,16 +4,14 @@
 // last time. After a branch, `jump` looks it up and updates the shadow call stack. `step` then takes one of
 // these paths:
 //
-//   step_carefully  does every check. It is taken the first time that a site runs in an epoch, when a pause
-//   is
-//                   due, when the instruction touches a poisoned register, while a trace is written, and
-//                   always for assisted instructions, services, indirect branches, SVE accesses and writes of
-//                   FPCR.
-//   step_plain      only counts an instruction that touches no memory.
-//   step_load       checks a simple load against the region that it used last, or else falls back on
-//   step_access. step_access     checks any other access in full. step_on_host    executes a chain of
-//   consecutive multiply-accumulates with the host's SIMD unit. step_watched    tells the ABI checker of a
-//   write to a preserved register, and then takes one of the four above.
+// - `step_carefully` does every check. It is taken the first time that a site runs in an epoch, when a pause
+//   is due, when the instruction touches a poisoned register, and while a trace is written. Assisted
+//   instructions, services, indirect branches, SVE accesses and writes of FPCR always take it.
+// - `step_plain` only counts an instruction that touches no memory.
+// - `step_load` checks a simple load against the region that it used last, or falls back on `step_access`.
+// - `step_access` checks any other access in full.
+// - `step_on_host` executes a chain of consecutive multiply-accumulates with the host's SIMD unit.
+// - `step_watched` tells the ABI checker of a write to a preserved register, and then takes a short path.
 //
 // On a site's first careful step, `choose_path` stores in it the shortest path that does all that it needs. A
 // short path must leave exactly the state that the careful one would, so a new check belongs in `step_once`,
@@ -52,14 +50,15 @@ static OUT_OF_LINE int check_lanes(Hook *hook, Site *site) {
     return (int)count;
 }
 
-// What a few instructions need done just before they run.
+// Does what a few instructions need just before they run. False means that the engine has been stopped.
 static OUT_OF_LINE bool intervene(Hook *hook, const Site *site) {
     if (site->flags & SITE_ASSISTED)
         run_assist(hook, site);
     if (!serve(hook, site))
         return false;
     if (site->flags & SITE_INDIRECT) {
-        // Unicorn would translate the halves of two words as one, which no screening has seen.
+        // At a misaligned target, Unicorn would take the halves of two words for one instruction. That was
+        // never screened, and could abort the translator.
         uint64_t target = register_integer(&hook->thread->registers, site->instruction.reads[0]);
         if (target % 4)
             halt(hook, STOP_BAD_JUMP, target); // the branch itself still counts
@@ -67,7 +66,8 @@ static OUT_OF_LINE bool intervene(Hook *hook, const Site *site) {
     return true;
 }
 
-// Leaves the current instruction to be met again in the other copy of the code.
+// Stops the engine before the current instruction, so that Python restarts it there in the other copy of the
+// code. The host copy is next tried at the instruction count `host_from`.
 static bool switch_code(Hook *hook, uint64_t host_from) {
     hook->on_host = !hook->on_host;
     hook->host_from = host_from;
@@ -75,6 +75,9 @@ static bool switch_code(Hook *hook, uint64_t host_from) {
     return halt(hook, STOP_SWITCH, hook->thread->current->address);
 }
 
+// Handles a multiply-accumulate that the host could execute. In the host copy it executes it, unless the
+// result has a NaN, which sends the run back to Unicorn for a while. In the ordinary copy it switches over
+// once that is due. False means that the engine has been stopped for a switch.
 static bool share_with_host(Hook *hook, Site *site) {
     if (!hook->on_host)
         return hook->instructions < hook->host_from || switch_code(hook, 0);
@@ -140,6 +143,7 @@ static OUT_OF_LINE void step_carefully(Hook *hook, Site *site) {
     finish_chain(hook);
 }
 
+// Says whether this execution of a site may take its short path.
 static bool is_routine(const Hook *hook, const Site *site) {
     const Abi *abi = &hook->thread->abi;
     return site->admitted == hook->epoch && hook->instructions < hook->next_pause &&

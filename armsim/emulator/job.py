@@ -21,7 +21,13 @@ from armsim.memory_checker.regions import Region
 
 @dataclass(frozen=True)
 class CallJob:
-    """Calls of one function. More than one call goes through the driver."""
+    """All that the emulator needs to call one function, once or several times.
+
+    `layout` holds the arguments of each call, already assigned to registers and memory. Several calls are
+    made by the driver, which is guest code. `budget` is the number of instructions after which the run is
+    abandoned. `vector_pcs` and `sve_pcs` say that the function follows a variant of the calling convention
+    which preserves more registers. A job does not change, so it can be run again with other poison.
+    """
 
     entry: int
     layout: Layout
@@ -63,16 +69,19 @@ class CallJob:
 
 @dataclass(frozen=True)
 class Outcome:
-    """`memory` and the regions' states are the guest's own, and last only until the next run."""
+    """The raw result of running a `CallJob`. Its events have not yet been worded as findings.
 
-    stop: Stop | None  # None: it returned
+    `memory` and the regions' states are views of the guest's memory, and are valid only until the next run.
+    """
+
+    stop: Stop | None  # why the run ended early, or None if the function returned
     value: object
     instructions: int
     counters: NDArray[Any]  # a Counters for each instruction that ran, in order of first execution
     events: NDArray[Any]
     dropped_events: int
     regions: list[Region]
-    buffers: list[Region]  # of the layout's blocks, as is `memory`
+    buffers: list[Region]  # this and the next two have an item for each of the layout's blocks
     memory: list[NDArray[np.uint8]]
     demands: list[int]  # the greatest alignment that an access to each had to have
     untimed_calls: Mapping[str, int]
@@ -83,7 +92,7 @@ class Outcome:
 
 
 def register_arguments(frame: Frame, poison: Poison, standard: Standard) -> dict[int, bytes]:
-    """Whole register values by id, with poison above each argument."""
+    """The whole value of each argument register, by id. Poison fills what the argument does not."""
 
     def padded(label: str, data: bytes, size: int) -> bytes:
         return data + poison.bytes(Source("argument", label), size)[len(data) :]
@@ -100,7 +109,7 @@ def register_arguments(frame: Frame, poison: Poison, standard: Standard) -> dict
 
 
 def stack_arguments(frame: Frame, poison: Poison) -> bytes:
-    """The bytes from sp up, a multiple of 16, with poison after each argument."""
+    """The stack from sp up, padded to a multiple of 16 bytes. Poison fills the space after each argument."""
     stack = bytearray(-(-frame.stack_size // 16) * 16)
     for offset, data in sorted(frame.stack):
         stack[offset:] = (

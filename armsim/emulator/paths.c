@@ -3,6 +3,7 @@
 #include "invariant.h"
 
 uint32_t paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t entry) {
+    INVARIANT(parent < profiler->count);
     Path *paths = profiler->paths;
     uint32_t index = paths[parent].first_child;
     while (index && paths[index].entry != entry)
@@ -12,8 +13,8 @@ uint32_t paths_call(Profiler *profiler, uint32_t parent, uint64_t call, uint64_t
         paths[index] = (Path){entry, call, parent, .next_sibling = paths[parent].first_child};
         paths[parent].first_child = index;
     }
+    // An index of 0 means that the table is full. The callee's costs then stay with its caller.
     paths[index].calls += index > 0;
-    // With no room left, the callee's costs stay with its caller.
     return index ? index : parent;
 }
 

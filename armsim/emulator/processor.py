@@ -22,6 +22,14 @@ BACKENDS: dict[Architecture, type[Backend]] = {Architecture.A64: A64, Architectu
 
 
 class Processor:
+    """The base of `Emulator` and `ProgramEmulator`. It owns the hook's state and the engine, and answers the
+    hook.
+
+    A subclass sets `code`, lays out memory and starts the engine. It extends `answer` for the questions that
+    only it can answer. An exception raised in `answer` cannot pass through C, so it is kept in
+    `_interruption` while the engine stops, and `_stop` then reports or raises it.
+    """
+
     code: GuestCode
 
     def __init__(self, image: Image) -> None:
@@ -41,6 +49,7 @@ class Processor:
         self._interruption: BaseException | None = None
 
     def answer(self, question: int, value: int) -> int:
+        """Answer a Question of hook.h. A result of 0 stops the run."""
         if question == lib.ASK_DECODE:
             return self.code.site(value) is not None
         if question in (lib.ASK_FRAME, lib.ASK_FLOW):
@@ -59,13 +68,17 @@ class Processor:
         hook.bounds.atomics_within_16 = "armv8.4-a" in features
 
     def _collect_counters(self) -> NDArray[Any]:
+        """Take the Counters of each instruction that ran, and zero them for the next run."""
         count = self._hook.sites.touched
         counters = ffi.new("Counters[]", count)
         lib.site_collect(ffi.addressof(self._hook.sites), counters)
         return copy_array(counters, "Counters", count)
 
     def _stop(self, overflowed: bool) -> Stop | None:
-        """Why the run ended early, if it did. Raises where the reason is no fault of the kernel."""
+        """Why the run ended early, or None if it returned. It raises if the kernel is not to blame.
+
+        `overflowed` says that sp has run off the stack, in which case a fault is reported as an overflow.
+        """
         hook, interruption = self._hook, self._interruption
         self._interruption = None
         pc = hook.thread.current.address

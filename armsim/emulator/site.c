@@ -2,8 +2,13 @@
 
 #include <stddef.h>
 
+enum { WORD_OFFSET_BITS = 2 };
+
+// The low two bits of a key are zero except in Thumb code, so they are moved to the top of the hash. The
+// higher bits are folded in, so that code in different files does not collide.
 static uint32_t bucket_of(uint64_t key) {
-    return (key >> 2 ^ key >> 18 ^ key << 14) % SITE_BUCKETS;
+    uint64_t word = key >> WORD_OFFSET_BITS;
+    return (word ^ word / SITE_BUCKETS ^ key * (SITE_BUCKETS >> WORD_OFFSET_BITS)) % SITE_BUCKETS;
 }
 
 Site *site_find(const SiteTable *table, uint64_t key) {
@@ -14,6 +19,7 @@ Site *site_find(const SiteTable *table, uint64_t key) {
 }
 
 void site_insert(SiteTable *table, Site *site) {
+    // The hook tests the successor's address without first testing for null.
     site->successor = site;
     Site **bucket = &table->buckets[bucket_of(site->address | site->thumb)];
     site->same_bucket = *bucket;

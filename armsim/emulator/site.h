@@ -23,7 +23,7 @@ enum {
     SITE_LANES = 2048,      // an SVE load, store or prefetch
     SITE_INDIRECT = 4096,   // a branch to the address in its first register
     SITE_IT_GOES_ON = 8192, // the next instruction is in an IT block
-    SITE_MOVES_SP = 16384,  // under AArch32
+    SITE_MOVES_SP = 16384,  // it writes sp, whose alignment AArch32 must then check
     SITE_WAITS = 32768,     // a hint such as wfi, after which the engine must be started again
 };
 // Flags that only whole programs use: a function starts here; it is the one to time.
@@ -32,12 +32,13 @@ enum { SITE_FUNCTION = 65536, SITE_REGION = 131072 };
 enum { BTYPE_VENEER = 1, BTYPE_CALL = 2, BTYPE_JUMP = 4 };
 enum { SITE_BUCKETS = 65536 };
 
+// What one instruction did in one run. Python copies these out as the run's profile.
 typedef struct {
     uint64_t address, executed;
-    uint64_t last_address;
-    int64_t stride; // the usual distance between its accesses, by majority vote
+    uint64_t last_address; // of its latest access
+    int64_t stride;        // the usual distance between its accesses, by majority vote
     uint64_t stride_votes;
-    uint64_t streak, longest_streak; // of a backward branch: taken so many times in a row
+    uint64_t streak, longest_streak; // how many times in a row a branch has been taken
     uint64_t streak_end;             // the instruction count when the longest streak was last reached
     uint64_t owner;                  // of its latest access
     Charges charges;
@@ -47,23 +48,32 @@ struct Hook;
 struct Site;
 typedef void (*Stepper)(struct Hook *hook, struct Site *site);
 
+// All that the hook knows of the instruction at one address. Python (code.py) owns it, and fills in the
+// decoded facts when the address is first reached. The hook keeps the counters, the links and the step paths
+// up to date.
+//
+// A site outlives a run, but what may run, and how, can change. The hook then starts a new epoch, and each
+// site is checked again, or admitted, the next time that it runs.
 typedef struct Site {
     uint64_t address;
     struct Site *successor; // what ran next last time
     uint64_t admitted;      // the latest of the hook's epochs in which it ran
-    Stepper step,
-        step_unwatched; // the shortest path that will do in that epoch, with and without the ABI's part
-    uint32_t flags, cost_index, region_hint, unit;
+    Stepper step; // the shortest step path that does all that it needs in that epoch; see hook_a64.c
+    Stepper step_unwatched; // the path that `step_watched` goes on to
+    uint32_t flags;         // SITE_* bits
+    uint32_t cost_index;    // its entry in the core's table of costs
+    uint32_t region_hint;   // the index of the region that it accessed last
+    uint32_t unit;          // the number of the unit, such as an object file, that it came from
     HostOperation host;
     RegisterUse use;
     Instruction instruction;
     Counters counters;
-    Operation operation, skipped; // the second, for when its condition fails
-    uint64_t features;
-    uint8_t thumb;     // bit 0 of its key in the table
-    uint8_t condition; // that the hook must test, in Arm state
+    Operation operation, skipped; // what the pipeline times; `skipped` is for when its condition fails
+    uint64_t features;            // those that it needs, as bits of `Hook.features`
+    uint8_t thumb;                // bit 0 of its key in the table
+    uint8_t condition;            // the condition code that the hook must test, in Arm state
     Lanes lanes;
-    RegisterMask results; // of a call to this entry
+    RegisterMask results; // the registers in which a function that starts here may return something
     struct Site *same_bucket, *next_touched;
     AssistOperation assist;
     uint8_t btype, refused_btypes; // of the branch that it makes, and of those that may not land on it
@@ -72,6 +82,8 @@ typedef struct Site {
     PointerFlow flow;
 } Site;
 
+// A hash table of sites, with a list of those that have been counted in this run, so that collecting the
+// counters takes no longer for a large library than for a small one.
 typedef struct {
     Site *buckets[SITE_BUCKETS];
     Site *first_touched, *last_touched; // in this run, in order of first execution
@@ -79,8 +91,10 @@ typedef struct {
     uint32_t generation; // goes up whenever code is forgotten
 } SiteTable;
 
+// A key is an address, with bit 0 set in Thumb state. The result is null if it has no site yet.
 Site *site_find(const SiteTable *table, uint64_t key);
 void site_insert(SiteTable *table, Site *site);
+// Adds a site to this run's list. Call it once, before the site's first execution is counted.
 void site_touch(SiteTable *table, Site *site);
 // Moves the counters of every touched site to `out`, which may be null, and zeroes them.
 void site_collect(SiteTable *table, Counters *out);

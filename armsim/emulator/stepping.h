@@ -1,22 +1,33 @@
-// What the hooks of the two architectures share. A result of false means that the engine has been stopped.
+// The parts of a step that the hooks of the two architectures share. hook.c defines them. A result of false,
+// or null, means that the engine has been told to stop, and the caller must do no more for this instruction.
 #pragma once
 
 #include "emulator/hook.h"
 
 enum { PAGE_FETCH = 18 }; // Unicorn's UC_MEM_FETCH
 
+// Records why the run stops and tells the engine. It always returns false, so that `ok || halt(...)` works.
 bool halt(Hook *hook, StopReason reason, uint64_t address);
+// Returns the site at an address, whose bit 0 is set in Thumb state. Python decodes it if it is new.
 Site *find_site(Hook *hook, uint64_t address);
+// Accounts for the branch at `from`, now that it is known to have led to `to`.
 bool follow_branch(Hook *hook, Site *from, const Instruction *branch, const Site *to);
+// Makes `site` the current one, and checks that it may run and that the budget is not spent.
 bool arrive(Hook *hook, Site *site);
+// Tells the ABI checker if the instruction touches a poisoned register, or writes a watched one.
 void check_registers(Abi *abi, const Site *site);
-Access *next_access(Hook *hook); // where the current instruction's go
+// Returns the place in the segment for the current instruction's accesses.
+Access *next_access(Hook *hook);
+// Puts the instruction's access at `next_access`, and has the bounds checker check it.
 bool check_access(Hook *hook, Site *site, uint64_t address);
 void note_stride(Counters *counters, const Access *access);
+// Executes an assisted instruction.
 void run_assist(Hook *hook, const Site *site);
+// Has Python do the site's work if it is a service, such as a system call or a supplied function.
 bool serve(Hook *hook, const Site *site);
 // Counts an instruction, and gives it to the trace and the models.
 void account(Hook *hook, Site *site, const Operation *operation, unsigned access_count);
-// The same, for one that has run before in this epoch, when there is no trace.
+// A quicker form of `account`, for a site that has already run in this epoch, when there is no trace.
 void count_step(Hook *hook, Site *site, const Operation *operation, unsigned access_count);
+// Has the pipeline time the instructions that have run since it last did, and empties the segment.
 void time_segment(Hook *hook);

@@ -19,6 +19,7 @@ void host_simd_bind(HostOperation *operation, const RegisterFile *file) {
 
 __attribute__((target("xsave"))) bool host_simd_available(void) {
     unsigned a, b, c, d, needed = bit_FMA | bit_AVX | bit_OSXSAVE;
+    // XCR0 shows whether the operating system saves the vector registers. MXCSR holds the controls.
     enum { SAVES_VECTORS = 6, CONTROLS = 0xffc0, IEEE_CONTROLS = 0x1f80 };
     return __get_cpuid(1, &a, &b, &c, &d) && (c & needed) == needed &&
            (_xgetbv(0) & SAVES_VECTORS) == SAVES_VECTORS &&
@@ -57,6 +58,7 @@ WITH_FMA bool host_simd_execute(const HostOperation *operation, unsigned vector_
     }
     float *d = operation->d_at;
     _mm_storeu_ps(d, sum);
+    // Under SVE, a NEON instruction also zeroes the rest of the Z register.
     for (unsigned lane = 4; lane < vector_bytes / 4; lane += 4)
         _mm_storeu_ps(d + lane, _mm_setzero_ps());
     return true;

@@ -6,6 +6,10 @@
 
 static const uint32_t SIGN = 0x80000000, INFINITE = 0x7f800000, QUIET = 0x00400000, DEFAULT_NAN = 0x7fc00000;
 
+enum { FLOAT_FRACTION_BITS = 23, FLOAT_MIN_EXPONENT = -126 };
+enum { DOUBLE_FRACTION_BITS = 52, DOUBLE_EXPONENT_MASK = 0x7ff, DOUBLE_EXPONENT_BIAS = 1023 };
+// A shift this long already discards all 53 digits of a double, and one of 64 would be undefined.
+enum { LONGEST_ROUNDING_SHIFT = 60 };
 enum { FPCR_ROUNDING_SHIFT = 22, FPCR_FLUSH_SHIFT = 24, FPCR_DEFAULT_NAN_SHIFT = 25 };
 
 FloatMode float_mode(uint64_t fpcr) {
@@ -17,17 +21,20 @@ static bool is_nan(uint32_t value) {
     return (value & ~SIGN) > INFINITE;
 }
 
+// Converts the bits of a float to a double, which is exact unless the mode flushes a subnormal input.
 static double widened(uint32_t value, FloatMode mode) {
-    if (!(value & INFINITE)) // by hand, since the host may have been told to flush these
+    if (!(value & INFINITE)) // Subnormals are converted by hand, since the host may be set to flush them.
         return copysign(mode.flushes ? 0 : (value & ~SIGN) * 0x1p-149, value & SIGN ? -1 : 1);
     float single;
     memcpy(&single, &value, sizeof single);
     return single;
 }
 
-// The sum, with its last bit set if it is inexact. Rounding that again gives the correctly rounded result.
+// Returns the sum, rounded to odd: its last bit is set if it is inexact. Rounding that again, to a float,
+// gives the correctly rounded result. `error` is the exact error of the host's addition, by Knuth's TwoSum.
 static double sticky_sum(double a, double b, FloatMode mode) {
     double sum = a + b, b_part = sum - a, error = (a - (sum - b_part)) + (b - b_part);
+    // Operands that cancel give -0 when rounding down.
     if (sum == 0 && mode.rounding == ROUND_DOWN)
         return -(-a - b);
     uint64_t bits;
@@ -38,19 +45,21 @@ static double sticky_sum(double a, double b, FloatMode mode) {
     return sum;
 }
 
-// To a float whose last `dropped` bits are zero.
+// Rounds a double to the bits of a float whose last `dropped` bits are zero. Dropping 16 gives a bfloat16.
 static uint32_t rounded(double value, unsigned dropped, FloatMode mode) {
     uint64_t bits;
     memcpy(&bits, &value, sizeof bits);
-    uint32_t sign = bits >> 32 & SIGN;
-    int exponent = (int)(bits >> 52 & 0x7ff) - 1023, lowest = exponent < -126 ? -126 : exponent;
+    uint32_t sign = signbit(value) ? SIGN : 0;
+    int exponent = (int)(bits >> DOUBLE_FRACTION_BITS & DOUBLE_EXPONENT_MASK) - DOUBLE_EXPONENT_BIAS;
+    int lowest = exponent < FLOAT_MIN_EXPONENT ? FLOAT_MIN_EXPONENT : exponent;
     if (!isfinite(value))
         return isnan(value) ? DEFAULT_NAN : sign | INFINITE;
-    if (value == 0 || (exponent < -126 && mode.flushes))
+    if (value == 0 || (exponent < FLOAT_MIN_EXPONENT && mode.flushes))
         return sign;
-    unsigned shift = 29 + dropped + lowest - exponent;
-    shift = shift < 60 ? shift : 60;
-    uint64_t digits = (bits & (((uint64_t)1 << 52) - 1)) | (uint64_t)1 << 52;
+    unsigned shift = DOUBLE_FRACTION_BITS - FLOAT_FRACTION_BITS + dropped + lowest - exponent;
+    shift = shift < LONGEST_ROUNDING_SHIFT ? shift : LONGEST_ROUNDING_SHIFT;
+    uint64_t leading_one = (uint64_t)1 << DOUBLE_FRACTION_BITS,
+             digits = (bits & (leading_one - 1)) | leading_one;
     uint64_t kept = digits >> shift, rest = digits - (kept << shift), half = (uint64_t)1 << (shift - 1);
     bool outwards = mode.rounding == (sign ? ROUND_DOWN : ROUND_UP);
     if (mode.rounding == ROUND_NEAREST)
@@ -59,7 +68,8 @@ static uint32_t rounded(double value, unsigned dropped, FloatMode mode) {
         kept |= rest != 0;
     else
         kept += rest && outwards;
-    uint64_t magnitude = ((uint64_t)(lowest + 126) << 23) + (kept << dropped);
+    // The leading 1 of `kept` adds one to the exponent field, and so does a carry out of the rounding.
+    uint64_t magnitude = ((uint64_t)(lowest - FLOAT_MIN_EXPONENT) << FLOAT_FRACTION_BITS) + (kept << dropped);
     if (magnitude < INFINITE)
         return sign | magnitude;
     bool overflows = outwards || mode.rounding == ROUND_NEAREST || mode.rounding == ROUND_TO_ODD;

@@ -7,6 +7,8 @@
 // The first four are in FPCR's order.
 typedef enum { ROUND_NEAREST, ROUND_UP, ROUND_DOWN, ROUND_TO_ZERO, ROUND_TO_ODD } Rounding;
 
+// The controls of FPCR that affect a result: how it is rounded, whether subnormal numbers are flushed to
+// zero, and whether every NaN becomes the default one.
 typedef struct {
     uint8_t rounding;
     bool flushes, default_nan;
