@@ -1,1 +1,5 @@
-"""The procedure call standard: preserved registers, the stack and platform rules."""
+"""Checks that a function keeps to Arm's procedure call standard (AAPCS).
+
+`standards.py` describes the standards, and `rules.py` turns one into tables for a particular function. While
+the guest runs, abi.c follows those tables and logs raw events, which `diagnosis.py` then words as findings.
+"""

@@ -4,10 +4,15 @@
 
 #include "invariant.h"
 
+// The bit of a seed at which its offset in a Z register is mixed in.
+enum { SEED_OFFSET_SHIFT = 12 };
+enum { AAPCS32_SP_ALIGNMENT = 4 }; // in bytes, at all times
+
 static unsigned register_of_bit(unsigned bit) {
     return bit == REGISTER_SP ? REGISTER_FLAGS : bit;
 }
 
+// Returns the CHANGED_* bits for the preserved parts of a register that do not hold their expected value.
 static unsigned changes(const Abi *abi, const Activation *activation, unsigned id) {
     if (abi->rules.preserved[id] & CHANGED_SCALABLE) {
         const RegisterFile *file = abi->registers;
@@ -24,13 +29,15 @@ static unsigned changes(const Abi *abi, const Activation *activation, unsigned i
 static void fill_scalable(const Abi *abi, unsigned id, RegisterValue value) {
     uint8_t *bytes = register_bytes(abi->registers, id);
     unsigned size = register_size(abi->registers, id);
-    for (unsigned offset = id < REGISTER_P0 ? 16 : 0; offset < size; offset += 16) {
+    for (unsigned offset = id < REGISTER_P0 ? QUADWORD_BYTES : 0; offset < size; offset += QUADWORD_BYTES) {
         // No two parts of a seed are alike, so that a copy of one cannot pass for another.
-        RegisterValue part = {value.low ^ (abi->rules.preserved[id] ? offset << 12 : 0), value.high};
-        memcpy(bytes + offset, &part, size < 16 ? size : 16);
+        RegisterValue part = {value.low ^ (abi->rules.preserved[id] ? offset << SEED_OFFSET_SHIFT : 0),
+                              value.high};
+        memcpy(bytes + offset, &part, size < QUADWORD_BYTES ? size : QUADWORD_BYTES);
     }
 }
 
+// Fills the SVE parts of some registers from `values`: the upper bits of `vectors`, and all of `predicates`.
 static OUT_OF_LINE void poison_scalable(const Abi *abi, RegisterMask vectors, uint32_t predicates,
                                         const RegisterValue *values) {
     for (RegisterMask left = vectors >> REGISTER_V0 << REGISTER_V0; left; left &= left - 1)
@@ -40,6 +47,7 @@ static OUT_OF_LINE void poison_scalable(const Abi *abi, RegisterMask vectors, ui
             fill_scalable(abi, id, values[id]);
 }
 
+// Does SVE's part of an entry. It poisons the SVE registers, and records those that must be preserved whole.
 static OUT_OF_LINE void enter_scalable(const Abi *abi, Activation *activation) {
     const AbiRules *rules = &abi->rules;
     if (abi->depth == 1)
@@ -51,12 +59,13 @@ static OUT_OF_LINE void enter_scalable(const Abi *abi, Activation *activation) {
                    register_size(abi->registers, id));
 }
 
+// Writes a seed or poison to every register whose value at entry is unspecified.
 static void seed_registers(Abi *abi, Activation *activation) {
     for (RegisterMask left = abi->rules.unspecified; left; left &= left - 1) {
         unsigned id = register_of_bit(__builtin_ctzll(left));
         RegisterValue value = abi->rules.at_entry[id];
-        // Fresh seeds, so that restoring from an earlier call's slot shows.
-        value.low ^= abi->rules.preserved[id] ? (abi->entries & 0xff) << abi->rules.fresh_shift : 0;
+        // Each call gets different seeds, so that a restore from the stack slot of an earlier call is caught.
+        value.low ^= abi->rules.preserved[id] ? (abi->entries & UINT8_MAX) << abi->rules.fresh_shift : 0;
         register_write(abi->registers, id, value);
         activation->expected[id] = value;
     }
@@ -106,7 +115,8 @@ void abi_leave(Abi *abi, uint64_t pc) {
             event.extra = now - expected;
         } else if (id == REGISTER_FPCR && (last || (now ^ expected) & abi->rules.fp_controls)) {
             event.kind = EVENT_FP_CONTROL;
-            // A call that puts it back must not fold with one that does not.
+            // Repeats of an event fold by subject, and a call that restores FPCR must not hide one that does
+            // not.
             event.subject = (now ^ expected) & abi->rules.fp_controls ? id : 0;
             event.value = expected & abi->rules.fp_controls;
             event.extra = now & abi->rules.fp_controls;
@@ -117,7 +127,7 @@ void abi_leave(Abi *abi, uint64_t pc) {
         }
         if (event.kind)
             event_record(abi->log, event);
-        // The caller gets its own values back, so that one fault does not breed others.
+        // The caller gets its own values back in place of the seeds, and one fault then causes no others.
         if (!abi->depth && id < REGISTER_P0 && (id != REGISTER_FPCR || now != expected))
             register_write(abi->registers, id, activation->callers[id]);
     }
@@ -125,7 +135,8 @@ void abi_leave(Abi *abi, uint64_t pc) {
         abi->poisoned = abi->poisoned_high = 0;
 }
 
-// An unwinder takes the seeds for the caller's values, so any that it brings back are exchanged for those.
+// An unwinder restores the registers that the function saved, which are seeds. Each register that holds its
+// seed is therefore given the caller's real value.
 void abi_abandon(Abi *abi) {
     INVARIANT(abi->depth > 0);
     Activation *activation = &abi->activations[--abi->depth];
@@ -134,6 +145,8 @@ void abi_abandon(Abi *abi) {
             register_write(abi->registers, id, activation->callers[id]);
 }
 
+// Records a write to a watched register, before it happens. If the register still holds its expected value,
+// this is the write to blame should it not be restored.
 static void note_write(Abi *abi, unsigned id, uint64_t pc) {
     INVARIANT(abi->depth > 0 && id < ABI_REGISTERS);
     Activation *activation = &abi->activations[abi->depth - 1];
@@ -176,6 +189,7 @@ bool abi_watches(const Abi *abi, const Instruction *instruction) {
     return watched;
 }
 
+// Only the first read of each register is logged, and a write ends its poison too.
 OUT_OF_LINE void abi_note_poison(Abi *abi, const RegisterUse *use, uint64_t pc) {
     RegisterMask read = (abi->poisoned & use->reads) | (abi->poisoned_high & use->wide_reads);
     for (RegisterMask left = read; left; left &= left - 1) {
@@ -195,11 +209,12 @@ void abi_check_call(Abi *abi, uint64_t pc, uint64_t callee) {
 
 void abi_check_sp(Abi *abi, uint64_t pc) {
     uint64_t sp = register_integer(abi->registers, REGISTER_SP);
-    if (sp % 4)
+    if (sp % AAPCS32_SP_ALIGNMENT)
         event_record(abi->log, (Event){pc, .value = sp, .kind = EVENT_WORD_ALIGNMENT});
 }
 
 void abi_clobber(Abi *abi, RegisterMask results, uint64_t call) {
+    INVARIANT(abi->depth > 0);
     RegisterMask whole = abi->rules.call_clobbered & ~results,
                  high = abi->rules.call_clobbered_high & ~results;
     for (RegisterMask left = whole | high; left; left &= left - 1) {

@@ -18,7 +18,8 @@ from armsim.isa.instruction import FFR, FLAGS, FPCR, P0, SP, V0
 from armsim.memory_checker.poison import NAN, NEGATIVE, Poison, Source
 from armsim.native import CData, ffi, lib
 
-# A signalling NaN in one lane of each format. Any arithmetic quiets it, so adding zero still shows.
+# This has a signalling NaN in one lane of each format. Any arithmetic makes such a NaN quiet, so even adding
+# zero to a preserved register changes it.
 _VECTOR_SEED = 0x7FF4_7D00_7FA5_7D00
 
 
@@ -29,7 +30,11 @@ def register_mask(registers: Iterable[int]) -> int:
 
 @dataclass(frozen=True)
 class RegisterContract:
-    """What one function is given and must preserve."""
+    """Which registers one function is given, and which it must preserve.
+
+    It combines the `standard` with the platform's rules for x18, the function's arguments and its variant of
+    the standard. It is hashable, so that the tables made from it can be cached.
+    """
 
     standard: Standard
     reserves_x18: bool
@@ -52,10 +57,12 @@ class RegisterContract:
 
     @property
     def unspecified(self) -> list[int]:
+        """The registers whose values at entry the function may not rely on."""
         preserved = (*self.standard.preserved_integers, *PRESERVED_D)
         return [r for r in (*self.scratch, *preserved) if r not in self.arguments]
 
     def sources(self) -> list[Source]:
+        """Each register that can be poisoned, at entry or after a call."""
         return [
             *(Source("register", register) for register in self.unspecified),
             *(
@@ -66,11 +73,16 @@ class RegisterContract:
 
 
 def configure(abi: CData, contract: RegisterContract, poison: Poison) -> None:
+    """Set the checker's tables for runs of one function with one choice of poison."""
     abi.rules = _native_rules(contract, poison)[0]
 
 
 def configure_for_program(abi: CData, reserves_x18: bool, shadow_call_stack: bool) -> None:
-    """Arguments are unknown, so only preserved registers are seeded; and not x29, which unwinders follow."""
+    """Set the checker's tables for the functions of a whole program.
+
+    Their arguments are unknown, so nothing is poisoned and only the preserved registers are seeded. x29 is
+    not, since unwinders follow it.
+    """
     configure(abi, RegisterContract(AAPCS64, reserves_x18, shadow_call_stack=shadow_call_stack), Poison())
     abi.rules.unspecified = register_mask((*AAPCS64.preserved_integers[:-1], *PRESERVED_D))
     abi.rules.call_clobbered = abi.rules.call_clobbered_high = 0
@@ -78,6 +90,7 @@ def configure_for_program(abi: CData, reserves_x18: bool, shadow_call_stack: boo
 
 @lru_cache(maxsize=64)
 def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
+    """Build the AbiRules of abi.h. The result is shared, so callers copy it and never change it."""
     rules, standard = ffi.new("AbiRules *"), contract.standard
     whole = lib.CHANGED_LOW | lib.CHANGED_HIGH
     preserved = dict.fromkeys((*standard.preserved_integers, SP, FPCR, *PRESERVED_D), lib.CHANGED_LOW)
@@ -93,7 +106,7 @@ def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
     rules.preserved_whole = register_mask(PRESERVED_Q if contract.vector_pcs else ())
     rules.unspecified = register_mask(contract.unspecified)
     rules.narrow_arguments = register_mask(contract.narrow_arguments)
-    # Without poison a register survives a call, so that there is a sound run to compare with.
+    # A register that is not poisoned keeps its value across a call, which gives a sound run to compare with.
     poisoned = [r for r in range(FFR + 1) if poison.word(Source("after_call", r))]
     clobbered = register_mask(poisoned)
     rules.call_clobbered = register_mask(contract.scratch) & clobbered
@@ -102,7 +115,7 @@ def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
     rules.unspecified_predicates = _predicate_mask(contract.unspecified)
     rules.clobbered_predicates = _predicate_mask(poisoned)
     for register in contract.short_vectors:
-        rules.at_entry[register] = _junk(
+        rules.at_entry[register] = _poison_value(
             register, poison.word(Source("argument", f"v{register - V0}")), standard
         )
     rules.fp_controls, rules.stack_alignment = standard.fp_controls, standard.call_alignment
@@ -110,11 +123,11 @@ def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
     for source in contract.sources():
         register, pattern = int(source.name), poison.word(source)
         if source.kind == "after_call":
-            rules.after_call[register] = _junk(register, pattern, standard)
+            rules.after_call[register] = _poison_value(register, pattern, standard)
         elif register in preserved:
             rules.at_entry[register] = _seed(register, pattern)
         else:
-            rules.at_entry[register] = _junk(register, pattern, standard)
+            rules.at_entry[register] = _poison_value(register, pattern, standard)
         if register < SP:
             rules.at_entry[register].low %= 1 << 8 * standard.integer_bytes
     return rules
@@ -124,7 +137,8 @@ def _predicate_mask(registers: Iterable[int]) -> int:
     return sum(1 << register - P0 for register in registers if register in PREDICATES)
 
 
-def _junk(register: int, pattern: int, standard: Standard) -> tuple[int, int]:
+def _poison_value(register: int, pattern: int, standard: Standard) -> tuple[int, int]:
+    """The low and high 64 bits with which `pattern` poisons a register that need not be preserved."""
     if register == FLAGS:
         return {NAN: standard.flags[0], NEGATIVE: standard.flags[1]}.get(pattern, 0), 0
     if register == FFR:  # which may not have a set bit above a clear one
@@ -135,7 +149,9 @@ def _junk(register: int, pattern: int, standard: Standard) -> tuple[int, int]:
 
 
 def _seed(register: int, pattern: int) -> tuple[int, int]:
-    """A value that is never zero, and that no other register holds."""
+    """The low and high 64 bits for a preserved register. They are never zero, and no other register holds
+    them.
+    """
     if register in VECTORS and pattern == NAN:
         return _VECTOR_SEED | register, _VECTOR_SEED | register + 128
     return pattern ^ register << 8 ^ 0xA5, pattern ^ register << 8 ^ 0x5A

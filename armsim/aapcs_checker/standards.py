@@ -19,23 +19,30 @@ PLATFORM_REGISTER = 18
 
 @dataclass(frozen=True, eq=False)
 class Standard:
+    """One architecture's procedure call standard, as data. Registers are given by id.
+
+    A scratch (caller-saved) register may be changed by any callee, and a preserved (callee-saved) one must
+    hold its old value at the return. What varies with the platform or the function is in `RegisterContract`.
+    """
+
     integer_bytes: int
-    vector_bytes: int  # that one register id stands for
-    integer_place: str  # as a Frame names an argument's register, given its number
-    vector_place: Callable[[int, int], str]  # given also the bytes that arguments fill
+    vector_bytes: int  # the size of the register that one id stands for: v or d
+    integer_place: str  # formats a register's number as a Frame names it
+    vector_place: Callable[[int, int], str]  # does the same, given also how many bytes are in use
     scratch_integers: Sequence[int]  # apart from the link register
     preserved_integers: range
     partly_preserved: Sequence[int]  # vectors whose upper halves any callee may change
-    sometimes_watched: Sequence[int]  # by a platform, or a variant of the standard
-    results: Sequence[int]
-    flags: tuple[
-        int, int
-    ]  # under the usual poison and under another; with zero, each condition goes both ways
+    sometimes_watched: Sequence[int]  # what only some platforms or variants reserve or preserve
+    results: Sequence[int]  # the registers in which a function may return something
+    # The flags under the NAN poison and under NEGATIVE. Between these and zero, each condition goes both
+    # ways.
+    flags: tuple[int, int]
     fp_controls: int  # the bits of FPCR that must survive
-    call_alignment: int  # of sp
+    call_alignment: int  # of sp at a call, in bytes
     base_alignment: int  # of sp, as the base of an access; 1 where every write to sp is checked instead
 
     def may_watch(self, register: int) -> bool:
+        """Whether any platform or variant has the checker watch the writes of this register."""
         return register in (*self.preserved_integers, SP, *PRESERVED_D, FPCR, *self.sometimes_watched)
 
 

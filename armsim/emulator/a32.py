@@ -88,7 +88,9 @@ class A32(Backend):
         engine.reg_write(arm.UC_ARM_REG_FPSCR, FPSR_INEXACT)
 
     def patch(self, page: NDArray[np.uint8], on_host: bool) -> None:
-        """Change nothing, since until it runs a word may be Arm code or the halves of two Thumb instructions."""
+        """Change nothing, since until it runs a word may be Arm code or the halves of two
+        Thumb instructions.
+        """
 
     def encoding(self, fetch: Fetch, key: int) -> int | None:
         if not key & 1:

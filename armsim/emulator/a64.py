@@ -38,7 +38,9 @@ _INDIRECT = (Branch.INDIRECT_JUMP, Branch.INDIRECT_CALL, Branch.RETURN)
 
 
 def is_emulated(instruction: Instruction) -> bool:
-    """Whether Unicorn gives this instruction the result that the real core would, and the same on each run."""
+    """Whether Unicorn gives this instruction the result that the real core would, and the same on
+    each run.
+    """
     mnemonic, operands = instruction.mnemonic, instruction.operands.lower()
     if mnemonic[2:6] in ("smax", "smin") and instruction.memory and instruction.memory.size < 8:
         return False  # Unicorn compares these atomics as unsigned.

@@ -30,6 +30,13 @@ def owner_of_buffer(index: int) -> int:
 
 
 class AddressSpace:
+    """Lays out the memory of a call, and keeps the bounds checker's `table` in step with it.
+
+    It maps the image's segments and the stack once. Before each run, call `reset` and then `build_stack`. The
+    bounds checker records the span of each segment that a run writes, so `reset` restores only that. The heap
+    adds its own regions to the same table.
+    """
+
     def __init__(self, backend: Backend, engine: Engine, bounds: CData, stack_bounds: CData) -> None:
         self._room, stack_base = backend.addresses.data, backend.addresses.stack_base
         self._engine, self._stack_bounds = engine, stack_bounds
@@ -51,7 +58,8 @@ class AddressSpace:
             states=states,
         )
         stack_bounds.stack_bytes = ffi.from_buffer("uint8_t[]", self._stack)
-        # Import stubs get no region: reading one means that the program wanted missing data.
+        # Import stubs get no region, so a read of one faults. That is how a use of an undefined variable is
+        # found.
         self._segments = {
             _region_of(s, backend): s for s in backend.image.segments if s.name != "imports" and s.size
         }
@@ -99,6 +107,7 @@ class AddressSpace:
         ]
 
     def data(self, address: int, size: int) -> NDArray[np.uint8]:
+        """A writable view of part of the memory that holds the argument buffers."""
         return self._data[address - self._room.start :][:size]
 
     def add_driver_records(self, address: int, records: bytes) -> None:
@@ -133,6 +142,9 @@ class AddressSpace:
         return start
 
     def _load(self, block: Block, owner: int, poison: Poison) -> Region:
+        """Copy one argument buffer in, with poison in its margins, its gaps and any output that is not yet
+        written.
+        """
         low, high = (block.address - MARGIN) // 8 * 8, block.address + block.size + block.slack + MARGIN
         states = block.states()
         poison.fill(Source("padding", block.name), self.data(low, high - low))
@@ -158,6 +170,9 @@ class AddressSpace:
         return region
 
     def _restore(self, region: Region, span: range) -> None:
+        """Return a span of a segment to its starting contents: the image's bytes or zeros, and then the
+        changes.
+        """
         if span:
             memory = self._engine.memory(span.start, len(span))
             first = max(span.start, region.start)

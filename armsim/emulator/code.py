@@ -85,7 +85,9 @@ class GuestCode:
         return None if word is None else self._backend.decode(word, self._key(address))
 
     def site(self, key: int) -> CData | None:
-        """The Site for `key` (see `Backend`), which is made on first use, or None if there is no code there."""
+        """The Site for `key` (see `Backend`), which is made on first use, or None if there is no
+        code there.
+        """
         if key not in self._sites:
             thumb, backend = key & self._backend.state_bits, self._backend
             address, encoding = key - thumb, backend.encoding(self._fetch, key)
@@ -122,7 +124,9 @@ class GuestCode:
         site.knows_flow = True
 
     def _key(self, address: int) -> int:
-        """The key of an address: that of Thumb state if it has run as Thumb code, and otherwise the address."""
+        """The key of an address: that of Thumb state if it has run as Thumb code, and otherwise
+        the address.
+        """
         other = address | self._backend.state_bits
         return other if other in self._sites else address
 

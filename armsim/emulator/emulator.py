@@ -43,6 +43,14 @@ _STOPS = {
 
 
 class Emulator(Processor):
+    """Runs `CallJob`s on one linked image, one at a time.
+
+    Making it is costly and running a job is cheap, since decoded and translated code is kept. No run can
+    affect the next: each starts with a reset CPU, newly loaded arguments, and the globals and heap as loading
+    and any constructors left them. A fault of the kernel is reported in the `Outcome`. An exception means
+    that armsim could not run it, as when an import is missing.
+    """
+
     def __init__(self, image: Image) -> None:
         super().__init__(image)
         self.code = GuestCode(self.backend, self._engine, ffi.addressof(self._hook.sites))
@@ -69,7 +77,12 @@ class Emulator(Processor):
         timeline: range = range(0),
         trace: TraceWriter | None = None,
     ) -> Outcome:
-        """Run the job, through the models if they are given. `timeline` numbers instructions to record."""
+        """Run the job with the checkers on, and time it if a `model` is given.
+
+        `poison` fills whatever the arguments leave undefined. `timeline` is the range of executed
+        instructions, counted from the start of the run, whose passage through the pipeline is recorded in
+        `self.timeline`.
+        """
         hook = self._hook
         if not hook.thread.registers.p:
             job = _without_sve(job)
@@ -115,6 +128,9 @@ class Emulator(Processor):
         self._engine.start(start)
 
     def _start_state(self, job: CallJob) -> StartState:
+        """The globals and heap from which this job starts. Constructors are run once, and only if it needs
+        them.
+        """
         if job.entry not in self._needs_constructors:
             self._needs_constructors[job.entry] = needs_constructors(self.image, self.code, job.entry)
         if not self._needs_constructors[job.entry]:
@@ -127,7 +143,10 @@ class Emulator(Processor):
     def _run_constructors(
         self, job: CallJob, state: StartState, constructors: Sequence[int]
     ) -> StartState | tuple[int, str]:
-        """No model runs, no function is under test, and what the bounds check logs is dropped."""
+        """Run constructors from `state`, and return the new state, or the index of one that failed and why.
+
+        They are not timed or checked: no model runs, no function is under test, and any events are dropped.
+        """
         poison, space, engine = Poison(ZERO), self._space, self._engine
         space.start_from(state.changes)
         space.reset((), self.backend.addresses.data.start, poison)
@@ -146,6 +165,7 @@ class Emulator(Processor):
             return StartState(space.changes(), guest.heap.save(), notes)
 
     def _why_unfinished(self) -> str | None:
+        """Why the constructor that has just run did not return, or None if it did."""
         try:
             stop = self._checked_stop()
         except MissingImportError as error:
@@ -193,7 +213,7 @@ class Emulator(Processor):
         configure(hook.thread.abi, job.contract, poison)
 
     def _load_arguments(self, job: CallJob, poison: Poison) -> tuple[int, int]:
-        """Set up memory and registers, and return the first pc and sp."""
+        """Set up memory and registers, and return the first pc and sp. Several calls start in the driver."""
         layout = job.layout
 
         def arguments(frame: Frame) -> Arguments:
@@ -225,7 +245,9 @@ class Emulator(Processor):
         return start, sp
 
     def _checked_stop(self) -> Stop | None:
-        """As `_stop`, but a fault on a variable that no input defines is no fault of the kernel."""
+        """Why the run ended early, as `_stop` says. It raises if the cause was a variable that no input
+        defines.
+        """
         hook, engine = self._hook, self._engine
         events = copy_array(hook.log.events, "Event", hook.log.count)
         addresses = self.backend.addresses
@@ -275,11 +297,14 @@ class Emulator(Processor):
             return name
         # An element of an array may lie beyond its stub, so the base says more, unless adrp made it.
         base = self._engine.read_register(instruction.memory.base)
+        # An element of an array may lie beyond the variable's stub, so the base register identifies the
+        # variable better than the address does. A base that is a whole page probably came from adrp, and does
+        # not.
         return name if name and base % PAGE == 0 else imports.get(base, name)
 
 
 def _without_sve(job: CallJob) -> CallJob:
-    """For a build of Unicorn whose registers are out of reach. An SVE instruction is then unsupported."""
+    """The job with SVE off, for a build of Unicorn whose predicates armsim cannot find."""
     if job.sve_pcs:
         raise UnsupportedError(
             "armsim cannot reach SVE's registers in this build of Unicorn: install its wheel from PyPI"

@@ -1,6 +1,12 @@
 #include "memory_checker/bounds.h"
 
+#include <limits.h>
 #include <string.h>
+
+#include "invariant.h"
+
+enum { LSE2_BLOCK_BYTES = 16 };         // see `Bounds.atomics_within_16`
+enum { STACK_POISON_STEP_BYTES = 256 }; // the stack is poisoned down to a multiple of this
 
 static bool writes_memory(const Access *access) {
     return access->transfer != TRANSFER_LOAD;
@@ -8,12 +14,15 @@ static bool writes_memory(const Access *access) {
 
 static OUT_OF_LINE void log_access(Bounds *bounds, const Accessor *accessor, const Access *access,
                                    Event event) {
+    INVARIANT(access->transfer != TRANSFER_NONE && access->transfer != TRANSFER_PREFETCH);
     event.pc = accessor->pc;
     event.caller = accessor->caller;
     event.extra |= access->size | (writes_memory(access) ? ACCESS_WRITES : 0);
     event_record(bounds->log, event);
 }
 
+// Returns the region whose mapped range holds `address`, or null. An instruction usually stays in one region,
+// so `hint` is tried before the binary search, and is then updated.
 static Region *find_region(const Bounds *bounds, uint32_t *hint, uint64_t address) {
     if (*hint < bounds->region_count) {
         Region *region = &bounds->regions[*hint];
@@ -33,22 +42,26 @@ static Region *find_region(const Bounds *bounds, uint32_t *hint, uint64_t addres
                                                                                       : NULL;
 }
 
+// Checks an access that must be aligned, and says whether it is. The region remembers the greatest alignment
+// demanded of it, so that `check` can tell which buffers a kernel needs aligned.
 static OUT_OF_LINE bool check_demand(Bounds *bounds, const Accessor *accessor, const Access *access,
                                      Region *region) {
     const MemoryOperand *operand = accessor->operand;
-    // The runtime is exempt: a strict target brings a memcpy of its own.
+    // armsim's own routines, such as memcpy, are exempt, since a strict target has versions that suit it.
     unsigned strict = bounds->strict_alignment && !accessor->caller ? operand->element : 1;
     unsigned demand = operand->alignment > strict ? operand->alignment : strict;
+    INVARIANT(operand->alignment && strict && !(demand & (demand - 1)));
     if (region && !accessor->caller && demand > region->demand)
         region->demand = demand;
     Event fault = {.subject = region ? region->id : UINT32_MAX, .value = access->address};
     if (access->address & (operand->alignment - 1) &&
-        !(bounds->atomics_within_16 && access->address % 16 + access->size <= 16)) {
+        !(bounds->atomics_within_16 &&
+          access->address % LSE2_BLOCK_BYTES + access->size <= LSE2_BLOCK_BYTES)) {
         fault.kind = EVENT_ALIGNMENT;
-        fault.extra = (uint64_t)operand->alignment << 32;
+        fault.extra = (uint64_t)operand->alignment << NEEDED_ALIGNMENT_SHIFT;
     } else if (access->address & (strict - 1)) {
         fault.kind = EVENT_STRICT_ALIGNMENT;
-        fault.extra = (uint64_t)strict << 32;
+        fault.extra = (uint64_t)strict << NEEDED_ALIGNMENT_SHIFT;
     } else {
         return true;
     }
@@ -67,6 +80,8 @@ static bool check_alignment(Bounds *bounds, const Accessor *accessor, const Acce
            check_demand(bounds, accessor, access, region);
 }
 
+// Logs an access under sp's red zone, a write to the caller's frame, and a read from where the stack
+// arguments lie. It then poisons any part of the stack that the run has reached for the first time.
 static OUT_OF_LINE void check_stack(Bounds *bounds, const Accessor *accessor, const Access *access,
                                     Region *stack) {
     StackBounds *limits = accessor->stack;
@@ -84,27 +99,32 @@ static OUT_OF_LINE void check_stack(Bounds *bounds, const Accessor *accessor, co
                    (Event){.kind = EVENT_ARGUMENT_READ, .value = address - limits->entry_sp});
     limits->lowest_stack = address < limits->lowest_stack ? address : limits->lowest_stack;
     if (address < limits->stack_poisoned) {
-        uint64_t from = (address & -(uint64_t)256) - stack->start, to = limits->stack_poisoned - stack->start;
-        for (uint64_t offset = from; offset + 8 <= to; offset += 8)
-            memcpy(limits->stack_bytes + offset, &limits->stack_poison, 8);
+        uint64_t from = (address & -(uint64_t)STACK_POISON_STEP_BYTES) - stack->start;
+        uint64_t to = limits->stack_poisoned - stack->start, step = sizeof limits->stack_poison;
+        INVARIANT(stack->states && from < to && to <= stack->end - stack->start);
+        for (uint64_t offset = from; offset + step <= to; offset += step)
+            memcpy(limits->stack_bytes + offset, &limits->stack_poison, step);
         memset(stack->states + from, BYTE_UNWRITTEN, to - from);
         limits->stack_poisoned = stack->start + from;
     }
 }
 
+// Returns the OR of `count` bytes. It combines whole words, and then folds their bytes together.
 static unsigned any_state(const uint8_t *states, uint64_t count) {
     uint64_t found = 0, word;
-    for (; count >= 8; count -= 8, states += 8) {
-        memcpy(&word, states, 8);
+    for (; count >= sizeof word; count -= sizeof word, states += sizeof word) {
+        memcpy(&word, states, sizeof word);
         found |= word;
     }
     while (count--)
         found |= *states++;
-    found |= found >> 32;
-    found |= found >> 16;
-    return (found | found >> 8) & 0xff;
+    found |= found >> 4 * CHAR_BIT;
+    found |= found >> 2 * CHAR_BIT;
+    return (uint8_t)(found | found >> CHAR_BIT);
 }
 
+// Logs an access that touches a gap, reads an unwritten byte or writes a const one. A store then marks its
+// bytes as written.
 static OUT_OF_LINE void check_states(Bounds *bounds, const Accessor *accessor, const Access *access,
                                      Region *region) {
     uint64_t first = access->address > region->start ? access->address : region->start;

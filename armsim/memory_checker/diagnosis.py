@@ -118,7 +118,7 @@ def _outside(doing: str, writes: bool, address: int, size: int, region: Region, 
 
 
 def _misaligned(event: Event, doing: str, region: Region | None, context: DiagnosticContext) -> Finding:
-    needed, address = event.extra >> 32, event.value % 2**64
+    needed, address = event.extra >> lib.NEEDED_ALIGNMENT_SHIFT, event.value % 2**64
     where = f"{region.name} at byte {address - region.start}" if region else f"{address:#x}"
     message = f"{doing} {where}, an address that is {address % needed} modulo {needed}"
     if event.kind == lib.EVENT_ALIGNMENT:

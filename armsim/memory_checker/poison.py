@@ -1,4 +1,8 @@
-"""The values that fill whatever the ABI and the arguments leave unspecified."""
+"""The values that fill whatever the ABI and the arguments leave unspecified.
+
+A correct kernel gives the same result whatever they are. Running it again with another pattern shows whether
+it does, and poisoning only some sources shows which one it depends on.
+"""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -13,7 +17,14 @@ POSITIVE = 0x5A4A_6C82_5B0A_6E9B  # finite and large in every format, so that it
 
 
 class Source(NamedTuple):
-    """One unspecified thing. `name` is a register's id, an argument's place or a buffer's name."""
+    """One thing whose value a kernel may not rely on.
+
+    A "register" holds no argument at entry, and an "after_call" register is one that a callee may have
+    changed; `name` is the register's id. An "argument" is the unused rest of an argument's register or stack
+    slot; `name` is its place, such as "x0". An "output" is a buffer before it is written, and "padding" is
+    the bytes around and between its elements; `name` is the buffer's. The "stack" and the "heap" have no
+    name.
+    """
 
     kind: Literal["register", "argument", "after_call", "output", "padding", "stack", "heap"]
     name: int | str = ""
@@ -21,7 +32,9 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Poison:
-    """`pattern` goes into `sources`, or into everything if that is None. The rest is zero."""
+    """The choice of poison for one run. `pattern` fills `sources`, or every source if that is None. The
+    others are zero.
+    """
 
     pattern: int = NAN
     sources: frozenset[Source] | None = None

@@ -12,6 +12,12 @@ from armsim.native import CData, ffi, lib
 
 @dataclass(eq=False)
 class Region:
+    """One object in the guest's memory. The struct of the same name in bounds.h explains the fields.
+
+    It covers `size` bytes from `start`, and with its margins `mapped_start` to `mapped_end`. The C code
+    updates `states` in place. Regions compare by identity, so they can be keys.
+    """
+
     kind: Literal["buffer", "segment", "stack", "heap", "driver"]
     name: str
     start: int
@@ -26,7 +32,12 @@ class Region:
 
 
 class RegionTable:
-    """Events name a region by its place in `regions`. The native copy is sorted by address."""
+    """Keeps the bounds checker's C array of regions in step with a Python list.
+
+    `regions` is in order of addition, and an event names a region by its index there. The C array is sorted
+    by address, for a binary search. Mapped ranges must not overlap. `clear` starts a new list, so that an
+    earlier run's `Outcome` keeps its own.
+    """
 
     def __init__(self, bounds: CData) -> None:
         self._bounds = bounds
@@ -66,6 +77,7 @@ class RegionTable:
         self._bounds.region_count = count + 1
 
     def set_freed(self, region: Region, freed: bool) -> None:
+        """Mark a heap block as freed, which makes every access to it out of bounds, or as live again."""
         native = self._native_of(region)
         native.freed, native.end = freed, region.start + (0 if freed else region.size)
 
@@ -75,7 +87,7 @@ class RegionTable:
         return range(native.written_start, native.written_end)
 
     def demand(self, region: Region) -> int:
-        """The greatest alignment that an access to it had to have."""
+        """The greatest alignment, in bytes, that any instruction has required of an address in the region."""
         return int(self._native_of(region).demand) or 1
 
     def _native_of(self, region: Region) -> CData:

@@ -18,6 +18,10 @@ SOURCES = {
 
 @dataclass(frozen=True)
 class Encoding:
+    """The machine code of one source file. The linker must patch the `branches`, which give an import by
+    offset.
+    """
+
     code: bytes
     labels: dict[str, int]  # offsets into the code
     branches: dict[int, str]

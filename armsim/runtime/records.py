@@ -1,4 +1,7 @@
-"""The list of calls that each architecture's driver.S walks."""
+"""Builds the list of calls that the driver makes. Each architecture's driver.S gives the format.
+
+The driver is guest code, so a micro-kernel can be called for every tile of a matrix within a single run.
+"""
 
 import struct
 from collections.abc import Mapping
@@ -9,14 +12,18 @@ from armsim.isa.architecture import Architecture
 from armsim.isa.instruction import V0
 
 DRIVER = "armsim_drive"
-END = bytes(8)
+END = bytes(8)  # A target of 0 ends the list.
 Arguments = tuple[Mapping[int, bytes], bytes]  # registers by id, and the stack
 
 
 class _Format(NamedTuple):
+    """How one architecture packs a word, and a record's header: the target, two sizes and the number of
+    calls.
+    """
+
     word: struct.Struct
     header: struct.Struct
-    registers: int  # integer ones that hold arguments
+    registers: int  # how many integer registers hold arguments
 
 
 _FORMATS = {
@@ -32,9 +39,14 @@ def call_record(
     second: Arguments | None = None,
     architecture: Architecture = Architecture.A64,
 ) -> bytes:
-    """With a `count` over 1, each call differs from the last as `second` does from `first`."""
+    """The record for `count` calls of `target`, the first of which has the arguments `first`.
+
+    With a `count` over 1, `second` gives the arguments of the second call. The driver adds the difference
+    between the two to the integer and stack arguments after each call, which steps pointers from tile to
+    tile.
+    """
     (registers, stack), form = first, _FORMATS[architecture]
-    if 8 in registers:
+    if 8 in registers:  # x8 points at the place for a struct result, and a record has no field for it.
         raise ArmsimError("a kernel that is called once a tile cannot return a large struct: return void")
     vectors = max((register - V0 + 1 for register in registers if register >= V0), default=0)
     steps = zip(_words(first, form), _words(second, form), strict=True) if second else ()
@@ -54,5 +66,6 @@ def _integers(registers: Mapping[int, bytes], form: _Format) -> bytes:
 
 
 def _words(arguments: Arguments, form: _Format) -> list[int]:
+    """The arguments that can change from call to call: the integer registers, and then the stack."""
     registers, stack = arguments
     return [word for (word,) in form.word.iter_unpack(_integers(registers, form) + stack)]

@@ -29,10 +29,12 @@ _COMPLEX = ("F", "D")
 
 
 def size_of(kind: str, word: int) -> int:
+    """The bytes of a value of type `kind`, where a pointer has `word` bytes."""
     return exact.FORMATS[kind].bytes if kind in exact.FORMATS else _INTEGER_BYTES.get(kind, word)
 
 
 def result_registers(kind: str, word: int, hard_float: bool) -> list[int]:
+    """The ids of the registers in which a result of type `kind` is returned."""
     if kind in _COMPLEX:
         return [V0, V0 + 1] if hard_float else [0]
     if kind in exact.FORMATS and hard_float:
@@ -79,6 +81,7 @@ class ArgumentReader:
         self._result_address = self.take("p") if result in _COMPLEX and not hard_float else None
 
     def take(self, kind: str) -> Any:
+        """Read the next argument, which has the type `kind`."""
         if kind in _COMPLEX:
             return complex(self.take(kind.lower()), self.take(kind.lower()))
         size, word = size_of(kind, self._word), self._word
@@ -101,6 +104,7 @@ class ArgumentReader:
         return decode(self._guest.read(self._engine.read_register(SP) + offset, size), kind)
 
     def give(self, value: Any) -> None:
+        """Put the call's result where the calling convention says that the caller will look for it."""
         kind, word, engine = self._result, self._word, self._engine
         if kind == "c":
             engine.write_register(FLAGS, value)

@@ -12,6 +12,8 @@ Number = Fraction | float
 
 
 class Format(NamedTuple):
+    """A binary floating-point format: a sign bit, then the exponent, then `fraction_bits` of fraction."""
+
     bytes: int
     fraction_bits: int
 
@@ -31,6 +33,7 @@ FORMATS = {
 
 
 def number(value: Any) -> Number:
+    """Convert an integer, a fraction or any float to a Number, exactly."""
     if isinstance(value, int | Fraction):
         return Fraction(value) or 0.0
     return Fraction(float(value)) if value and math.isfinite(value) else float(value)

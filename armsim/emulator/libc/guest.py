@@ -49,6 +49,7 @@ def pure(signature: str, function: Callable[..., Any], base_pcs: bool = False) -
 
 
 def constant(value: int) -> Service:
+    """The row of a function that ignores its arguments and returns `value`."""
     return pure("l:", lambda: value)
 
 
@@ -76,6 +77,7 @@ class Guest:
             self.engine.memory(address, len(data))[:] = np.frombuffer(data, np.uint8)
 
     def load(self, address: int, kind: str) -> Any:
+        """Read one value, whose type `kind` is a letter of argument_reader.py."""
         return decode(self.read(address, size_of(kind, self.word)), kind)
 
     def store(self, address: int, kind: str, value: Any) -> None:
@@ -103,6 +105,9 @@ class Guest:
         return len(text)
 
     def _check(self, address: int, size: int, transfer: int) -> int:
+        """Bounds-check an access and return its untagged address. It raises `Fault` if the run cannot
+        go on.
+        """
         start: int = lib.untagged_address(address % UNLIMITED)
         for offset in range(0, size, PAGE):
             if not lib.hook_check(self.hook, start + offset, min(PAGE, size - offset), transfer):

@@ -23,19 +23,29 @@ class HeapState(NamedTuple):
 
 
 class Heap:
+    """The allocator behind the guest's malloc, for one run.
+
+    Its bookkeeping is in Python, so a kernel that overruns a block cannot corrupt it. Each block is a region
+    with poisoned margins, and starts poisoned and unwritten. Blocks are never split or merged: a freed one
+    stays in the table, which catches a use after free, until a request of the same size and alignment takes
+    it. `close` unmaps it all.
+    """
+
     def __init__(self, engine: Engine, table: RegionTable, poison: Poison, room: range) -> None:
         """When `room` is used up, malloc returns null."""
         self._engine, self._table, self._poison = engine, table, poison
         self._chunks: list[int] = []
         self._next = self._end = room.start
         self._limit = room.stop
-        self._free: dict[tuple[int, int], list[Region]] = {}
-        self._live: dict[int, tuple[Region, int]] = {}
+        self._free: dict[tuple[int, int], list[Region]] = {}  # by size and alignment
+        self._live: dict[int, tuple[Region, int]] = {}  # each block and its alignment, by address
         self._used = 0
         self.peak_bytes = 0
 
     def save(self) -> HeapState:
-        """Every byte of a saved block counts as written."""
+        """Copy the live blocks, for `load`. Which bytes were unwritten is not kept, so all count
+        as written.
+        """
         regions = sorted((region for region, _ in self._live.values()), key=lambda region: region.start)
         return HeapState(
             tuple((replace(r, states=None), self._engine.memory(r.start, r.size).copy()) for r in regions)
@@ -53,6 +63,7 @@ class Heap:
             self._live[region.start] = region, 16
 
     def allocate(self, size: int, align: int = 16) -> int:
+        """The address of a new block, or 0 if there is no room."""
         # A freed block is given out again, as a real allocator would, so that it is warm in the cache.
         reusable = self._free.get((size, align))
         region = reusable.pop() if reusable else self._new_block(size, align)
@@ -68,6 +79,7 @@ class Heap:
         return region.start
 
     def block(self, address: int) -> Region | None:
+        """The live block that starts exactly at `address`, if there is one."""
         return self._live[address][0] if address in self._live else None
 
     def free(self, address: int) -> None:

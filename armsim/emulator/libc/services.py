@@ -35,7 +35,9 @@ def _is_hard_float(row: Service, backend: Backend) -> bool:
 
 
 def service_results(name: str | None, backend: Backend) -> int:
-    """The registers in which a runtime routine returns something."""
+    """A mask of the registers in which a supplied function returns something, and which must not
+    be poisoned.
+    """
     if (row := SERVICES.get(name or "")) is None:
         return register_mask([0])
     word = backend.standard.integer_bytes
@@ -47,6 +49,7 @@ class MissingImportError(ArmsimError):
 
 
 def unresolved(name: str) -> ArmsimError:
+    """The error for an import that nothing defines, with a hint at where such a name is usually found."""
     hint = ""
     if _INTRINSIC.fullmatch(name):
         hint = (
@@ -65,7 +68,12 @@ def unresolved(name: str) -> ArmsimError:
 
 
 class Services:
-    """Performs the imports that one run reaches, and counts them in `calls`."""
+    """Performs the imports that one run reaches, and counts them in `calls`.
+
+    The linker points each import at a stub. When the guest reaches the stub, the hook calls `serve`, which
+    reads the arguments, does the work and leaves the result in the registers. The guest then returns from the
+    stub as from any function.
+    """
 
     def __init__(self, guest: Guest) -> None:
         self.guest = guest
@@ -92,7 +100,13 @@ class Services:
         self.calls[name] += 1
 
     def _resume(self, result: int | None) -> None:
-        """Leaves the next callback in the third register, after its arguments; or 0, after the result."""
+        """Run the innermost waiting function until it asks for a callback or ends. `result` is the last
+        callback's.
+
+        Python cannot call guest code, so callbacks.S does. It finds the callback in the third register and
+        its arguments in the first two. If the third is 0, the function has ended, and the first holds its
+        result.
+        """
         try:
             waiting = self._waiting[-1]
             function, first, second = next(waiting) if result is None else waiting.send(result)
