@@ -1,5 +1,7 @@
 """The private copy of the guest's code that Unicorn fetches from, and the table of its instructions."""
 
+from collections.abc import Container
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -60,7 +62,7 @@ class GuestCode:
             self._pages[page, on_host] = COPY_BASE + offset
         return self._pages[page, on_host] + address % PAGE
 
-    def forget(self, addresses: range) -> None:
+    def forget(self, addresses: Container[int]) -> None:
         """Drop what was copied and decoded there, since it has been unmapped or may be rewritten."""
         stale = [key for key in self._pages if key[0] in addresses]
         for key in stale:

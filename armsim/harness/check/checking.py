@@ -39,9 +39,15 @@ def check_kernel(
     quick: bool = False,
     ignores: Ignores = NOTHING_IGNORED,
     progress: Progress = lambda _: None,
+    *,
+    stops_early: bool = False,
 ) -> Checked:
-    """With `quick`, only a sample of the shapes is tried. Raises if the kernel cannot be called at all."""
-    check = _Check(kernel, options, quick, ignores, progress)
+    """Raises if the kernel cannot be called at all.
+
+    With `quick`, only a sample of the shapes is tried. With `stops_early`, the check ends at the first error
+    and does not shrink it, for a caller that wants only the verdict.
+    """
+    check = _Check(kernel, options, quick, ignores, progress, stops_early)
     checked = check.run()
     # A user who names a vector length has that one in mind.
     if checked.failed or checked.guessed or options.is_length_given or not check.uses_any_vector_length():
@@ -50,7 +56,7 @@ def check_kernel(
         other = replace(options, vector_length=bits)
         twin = Kernel(kernel.function.loaded, kernel.symbol, kernel.request, other)
         twin.guessed = False  # The call has been confirmed, and the vector length does not change it.
-        result = _Check(twin, other, True, ignores, progress).run()
+        result = _Check(twin, other, True, ignores, progress, stops_early).run()
         checked = replace(checked, shapes=checked.shapes + result.shapes)
         if result.failed:
             failures = [
@@ -65,8 +71,9 @@ class _Check:
     """The stages of one function's check, at one vector length."""
 
     def __init__(
-        self, kernel: Kernel, options: Options, quick: bool, ignores: Ignores, progress: Progress
+        self, kernel: Kernel, options: Options, quick: bool, ignores: Ignores, progress: Progress, stops_early: bool
     ) -> None:
+        self._stops_early = stops_early
         self._kernel, self._options, self._quick, self._progress = kernel, options, quick, progress
         self._trials, self._planner = Trials(kernel, options, ignores), ShapePlanner(kernel)
         self._tails: list[Shape] = []
@@ -83,10 +90,8 @@ class _Check:
         guessed = (
             self._kernel.guessed and not trials.confirmed and not is_confirmed(self._kernel, self._options)
         )
-        heeded, alignments = trials.heeded, trials.alignments.needs()
-        failures = [
-            _with_alignment(smallest_failure(trials, self._planner, key), alignments) for key in heeded
-        ]
+        heeded, alignments = trials.heeded, {} if self._stops_early else trials.alignments.needs()
+        failures = [_with_alignment(self._failure(key), alignments) for key in heeded]
         if guessed:
             failures = [replace(each, finding=with_doubt(each.finding, self._kernel)) for each in failures]
         failures.sort(key=lambda failure: (failure.finding.severity != "error", size_of(failure.shape)))
@@ -109,22 +114,41 @@ class _Check:
     def uses_any_vector_length(self) -> bool:
         return self._trials.coverage.uses_any_vector_length()
 
+    def _failure(self, key: object) -> Failure:
+        if not self._stops_early:
+            return smallest_failure(self._trials, self._planner, key)
+        finding, case = self._trials.faults[key]
+        return Failure(finding, case.shape, case.variation.words)
+
+    def _can_stop(self) -> bool:
+        """Under a guess, a later shape may yet confirm the call, and so make a finding an error."""
+        trials = self._trials
+        return self._stops_early and trials.has_failed and (trials.confirmed or not self._kernel.guessed)
+
     def _try_tails(self) -> Shape:
         """Every shape is placed awkwardly, and every third in the other ways too. Returns the last one."""
         trials, shapes, every_way = self._trials, self._planner.tails(), placements(self._kernel)
         self._tails = shapes
         if self._quick:
-            shapes = shapes[:: -max(1, len(shapes) // QUICK_SHAPES)][::-1]
-        slow_shapes, index = dict.fromkeys(SLOW_RULES, 0), 0
+            shapes = _sample_of(shapes)
+        # The smallest shapes reach little of the code, so a sample of them all meets an error much sooner.
+        for shape in _sample_of(shapes)[::-1] if self._stops_early else ():
+            trials.attempt(Case(shape, AWKWARD, poisons=True))
+            if self._can_stop():
+                return shape
+        slow_shapes, index, tried = dict.fromkeys(SLOW_RULES, 0), 0, 0
         while index < len(shapes) and all(slow_shapes[rule] < most for rule, most in SLOW_RULES.items()):
             shape, rules = shapes[index], set()
-            for variation in every_way if len(trials.shapes) % 3 == 0 else [AWKWARD]:
+            for variation in every_way if tried % 3 == 0 else [AWKWARD]:
                 attempt = trials.attempt(Case(shape, variation, poisons=True))
                 rules |= {
                     each.rule for each in attempt.findings if trials.is_heeded(each) or each.rule == "budget"
                 }
                 if "budget" in rules:
                     break
+            tried += 1
+            if self._can_stop():
+                break
             for rule in rules & SLOW_RULES.keys():
                 slow_shapes[rule] += 1
             for name, (rows, item_bytes) in attempt.problem.rows.items():
@@ -137,7 +161,7 @@ class _Check:
                 1,
                 min(len(shapes) // QUICK_SHAPES, attempt.instructions * (len(shapes) - index) // affordable),
             )
-        self._left += len(shapes) - len(trials.shapes)
+        self._left += len(shapes) - tried
         return shape
 
     def _try_values(self) -> None:
@@ -205,6 +229,10 @@ class _Check:
                 return
             self._progress(f"{self._kernel.name}: {format_shape(shape)}")
             trials.attempt(Case(shape, LARGE))
+
+
+def _sample_of(shapes: list[Shape]) -> list[Shape]:
+    return shapes[:: -max(1, len(shapes) // QUICK_SHAPES)][::-1]
 
 
 def _at_length(failure: Failure, bits: int) -> Failure:

@@ -39,6 +39,7 @@ class ShapePlanner:
     def __init__(self, kernel: Kernel) -> None:
         self._kernel, workload, default = kernel, kernel.workload, kernel.default_shape
         self._proposed: set[frozenset[tuple[str, int]]] = set()
+        self._asked = kernel.asked_shape
         if workload:
             names = list(workload.lengths)
             self._kind = "image" if workload.layout else "gemm" if len(names) == 3 else "softmax"
@@ -91,6 +92,13 @@ class ShapePlanner:
                     shapes.append(with_output(self._base | dict.fromkeys(names, constant), SMALL, 5))
         return self._new(shapes)
 
+    def fitted(self, shape: Shape) -> Shape:
+        """The shape with the sizes that the user gave, and with those that the kernel fixes."""
+        convention, asked = self._kernel.convention, self._asked
+        if isinstance(convention, PlainLayer):  # What is tied to a given dimension follows it.
+            shape = convention.candidate.pinned(convention.candidate.adapted(shape) | asked)
+        return {**shape, **asked}
+
     def is_legal(self, shape: Shape) -> bool:
         return self._kernel.convention.legal(self._kernel.problem(shape))
 
@@ -110,12 +118,8 @@ class ShapePlanner:
         return {"m": around(mr), "n": around(nr)}.get(name, CROSSED[:9])
 
     def _new(self, shapes: Iterable[Shape]) -> list[Shape]:
-        convention, asked = self._kernel.convention, self._kernel.asked_shape
         found = []
-        for shape in shapes:
-            if isinstance(convention, PlainLayer):  # What is tied to a given dimension follows it.
-                shape = convention.candidate.pinned(convention.candidate.adapted(shape) | asked)
-            shape = {**shape, **asked}
+        for shape in map(self.fitted, shapes):
             if (key := frozenset(shape.items())) not in self._proposed:
                 self._proposed.add(key)
                 found.append(shape)

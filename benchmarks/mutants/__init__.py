@@ -1,0 +1,1 @@
+"""`make mutants`: measures how many wrong kernels `armsim check` catches."""
