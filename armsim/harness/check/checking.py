@@ -6,6 +6,7 @@ later stages, each of which looks for something that the tails cannot show.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from itertools import cycle
 
 from armsim.errors import ArmsimError, UnsupportedError
 from armsim.findings.ignores import NOTHING_IGNORED, Ignores
@@ -13,7 +14,7 @@ from armsim.findings.inline_asm import asm_notes
 from armsim.harness.check.shapes import ShapePlanner, is_empty, size_of
 from armsim.harness.check.shrinking import smallest_failure
 from armsim.harness.check.trials import Case, Trials
-from armsim.harness.check.variations import AWKWARD, LARGE, REPEATED, far_stride, placements, value_variations
+from armsim.harness.check.variations import AWKWARD, LARGE, PLAIN, REPEATED, far_stride, placements, scalar_variations, value_variations
 from armsim.harness.guesses import is_confirmed, with_doubt
 from armsim.harness.kernel import Kernel
 from armsim.results.checked import Alignment, Checked, Failure
@@ -28,6 +29,8 @@ STAGE_INSTRUCTIONS = 6 * 10**7
 QUICK_SHAPES = 20
 COVERING_SHAPES, SAMPLED_SHAPES = 6, 8  # on which each family of values is tried
 MOST_GUIDED_SHAPES = 150
+# Mixed shapes are tried until so many in a row have reached no new code.
+MIXED_PATIENCE, MOST_MIXED_SHAPES = 60, 1000
 VECTOR_LENGTHS = (128, 256, 512)
 
 Progress = Callable[[str], None]
@@ -84,7 +87,7 @@ class _Check:
     def run(self) -> Checked:
         trials = self._trials
         last = self._try_tails()
-        for stage in (self._try_values, self._try_state, self._try_large, self._try_guided):
+        for stage in (self._try_values, self._try_state, self._try_large, self._try_guided, self._try_mixed):
             if trials.completed and not trials.has_failed:
                 stage()
         guessed = (
@@ -218,6 +221,20 @@ class _Check:
             shapes = self._planner.guided(constant)
             count += len(shapes)
             yield from shapes
+
+    def _try_mixed(self) -> None:
+        """Some code needs three things at once, such as tails in M and N with beta at 0."""
+        trials, limit, idle = self._trials, self._trials.instructions + STAGE_INSTRUCTIONS // 4, 0
+        shapes = self._planner.mixed(self._tails, 0 if self._quick else MOST_MIXED_SHAPES)
+        for shape, variation in zip(shapes, cycle([AWKWARD, PLAIN, *scalar_variations(self._kernel)])):
+            self._progress(f"{self._kernel.name}: {format_shape(shape)}")
+            reach, idle = trials.coverage.reach, idle + 1
+            trials.attempt(Case(shape, variation))
+            if trials.coverage.reach > reach:
+                idle = 0
+                trials.attempt(Case(shape, variation, poisons=True))
+            if trials.has_failed or idle == MIXED_PATIENCE or trials.instructions > limit:
+                return
 
     def _try_affordable(self, shapes: Iterator[Shape], instructions: int, *, is_planned: bool = True) -> None:
         trials, limit = self._trials, self._trials.instructions + instructions

@@ -35,6 +35,11 @@ class Coverage:
         if shape is not None:
             self._paths[frozenset(addresses.tolist())] = shape
 
+    @property
+    def reach(self) -> int:
+        """A count that grows whenever a new instruction runs, or a branch goes a new way."""
+        return len(self._taken) + len(self._passed)
+
     def covering_shapes(self, most: int) -> list[Shape]:
         """A few shapes that between them execute as much as possible of the code that has run."""
         chosen, covered = list[Shape](), set[int]()

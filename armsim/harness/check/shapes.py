@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import combinations, product
+from random import Random
 
 from armsim.errors import ArmsimError
 from armsim.harness.kernel import Kernel
@@ -22,6 +24,9 @@ LARGEST_GUIDED = 1 << 14  # a side that the code's own constants suggest
 # The product of such a shape's large sides. Each pixel of an image costs a whole window of work.
 MOST_GUIDED_CELLS = {"gemm": 1 << 18, "softmax": 1 << 16, "other": 1 << 18, "image": 1 << 11}
 LARGEST_WINDOW = 11
+LARGEST_SUBSTITUTE = 128  # for a small size that the kernel does not take
+MIXED_SIDES, MIXED_IMAGE_SIDE = (9, 20, 70), 12  # A mixed shape draws each side from 1 to one of these.
+MOST_MIXED_CELLS = 1 << 14
 
 
 def is_empty(shape: Shape) -> bool:
@@ -92,6 +97,19 @@ class ShapePlanner:
                     shapes.append(with_output(self._base | dict.fromkeys(names, constant), SMALL, 5))
         return self._new(shapes)
 
+    def mixed(self, tails: Sequence[Shape], count: int) -> Iterator[Shape]:
+        """Up to `count` seeded random shapes, which vary every side of one of the tails at once."""
+        random = Random(0)
+        for _ in range(count if len(self._lengths) > 1 else 0):
+            sides = {
+                name: random.randint(
+                    1, MIXED_IMAGE_SIDE if self._kind == "image" and name in "hw" else random.choice(MIXED_SIDES)
+                )
+                for name in self._lengths
+            }
+            if math.prod(sides.values()) <= MOST_MIXED_CELLS:
+                yield from self._new([{**random.choice(tails), **sides}])
+
     def fitted(self, shape: Shape) -> Shape:
         """The shape with the sizes that the user gave, and with those that the kernel fixes."""
         convention, asked = self._kernel.convention, self._asked
@@ -120,7 +138,30 @@ class ShapePlanner:
     def _new(self, shapes: Iterable[Shape]) -> list[Shape]:
         found = []
         for shape in map(self.fitted, shapes):
+            if not self.is_legal(shape) and not self.is_legal(shape := self._substitute(shape)):
+                continue
             if (key := frozenset(shape.items())) not in self._proposed:
                 self._proposed.add(key)
                 found.append(shape)
-        return [shape for shape in found if self.is_legal(shape)]
+        return found
+
+    def _substitute(self, shape: Shape) -> Shape:
+        """The shape with sizes that the kernel takes, in place of small ones that it does not.
+
+        If N must be a multiple of 4, then 1, 2 and 3 become 4, 8 and 12. To drop such shapes would leave a
+        kernel with two limits almost none.
+        """
+        sizes = {
+            name: allowed[(shape[name] - 1) % len(allowed)]
+            for name, allowed in self._allowed_sizes.items()
+            if allowed and 0 < shape[name] <= LARGEST_SUBSTITUTE and shape[name] not in allowed
+        }
+        return self.fitted({**shape, **sizes})
+
+    @cached_property
+    def _allowed_sizes(self) -> dict[str, list[int]]:
+        usual, sizes = self._base | self._kernel.default_shape, range(1, LARGEST_SUBSTITUTE + 1)
+        return {
+            name: [size for size in sizes if self.is_legal(self.fitted(usual | {name: size}))]
+            for name in self._lengths
+        }

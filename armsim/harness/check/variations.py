@@ -59,16 +59,20 @@ def value_variations(kernel: Kernel) -> Iterator[Variation]:
     for family in FAMILIES:
         if family.applies(workload.arithmetic if workload else "other", dtype):
             yield Variation(family.words, {"values": family}, family.severity, _OUTSIDE_DOMAIN)
-    # Kernels often have paths of their own for these values.
+    yield from scalar_variations(kernel)
+    if isinstance(kernel.convention, PlainLayer) and workload and not workload.layout:
+        yield IN_PLACE
+
+
+def scalar_variations(kernel: Kernel) -> Iterator[Variation]:
+    """Kernels often have paths of their own for these values, and the test for one may mistake the sign."""
     names = [
         name for name in ("alpha", "beta") if name in kernel.parameter_names() - {*kernel.request.settings}
     ]
-    for values in product((None, 0, 1), repeat=len(names)) if workload else ():
+    for values in product((None, 0, 1, -1), repeat=len(names)) if kernel.workload else ():
         if settings := {name: value for name, value in zip(names, values, strict=True) if value is not None}:
             words = " and ".join(f"{name} at {value}" for name, value in settings.items())
             yield Variation(words, {"settings": settings})
-    if isinstance(kernel.convention, PlainLayer) and workload and not workload.layout:
-        yield IN_PLACE
 
 
 def far_stride(buffer: str, item_bytes: int) -> Variation:
