@@ -1,6 +1,6 @@
 """The code of a whole program, which arrives and leaves as the program maps files."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +85,7 @@ class ProgramCode(GuestCode):
                 self.allocators[address] = symbol.name
                 self._entries[address] |= lib.SITE_SERVICE
 
-    def forget(self, addresses: range) -> None:
+    def forget(self, addresses: Container[int]) -> None:
         super().forget(addresses)
         if any(base in addresses for _, base in self._mapped):
             self._entries = {at: flags for at, flags in self._entries.items() if at not in addresses}

@@ -10,7 +10,7 @@ from benchmarks.mutants.mutations import KINDS
 from benchmarks.mutants.scoring import SUBJECTS, Result, kernels_of, score
 from benchmarks.pages import DOCS, rewrite, table
 
-SEED, MUTANTS_EACH = 2, 36
+SEED, MUTANTS_EACH = 2, 51
 VERDICTS = ("killed", "warned", "not checked", "survived")
 HEADINGS = ("Mutants", "Made", "Equivalent", "Only rounding", "Only on NaN", "Wrong")
 HEADINGS_OF_WRONG = ("Killed", "Only a warning", "Not checked", "Survived", "Share killed")
@@ -37,7 +37,10 @@ def main() -> None:
                     if (result.verdict == "killed") != (result.difference is Difference.REAL) or (
                         Difference.NONE < result.difference < Difference.REAL
                     ):
-                        print(f"  {result.difference.name} difference, {result.verdict}: {result.text}", flush=True)
+                        print(
+                            f"  {result.difference.name} difference, {result.verdict}: {result.text}",
+                            flush=True,
+                        )
     text = f"These are the figures for seed {arguments.seed}, on {kernels} kernels.\n\n{figures(groups)}"
     print(text)
     if arguments.write:
@@ -49,11 +52,13 @@ def figures(groups: Mapping[str, Sequence[Result]]) -> str:
     kinds = {f"Any, by {kind}": [result for result in results if result.kind == kind] for kind in KINDS}
     rows = [_row(name, each) for name, each in {**groups, **kinds, "**All**": results}.items()]
     differing = [each.verdict == "killed" for each in results if each.difference is not Difference.NONE]
-    audited = [each.verdict == "killed" for each in results if each.difference is Difference.NONE and each.verdict]
+    audited = [
+        each.verdict == "killed" for each in results if each.difference is Difference.NONE and each.verdict
+    ]
     return (
         f"{table([*HEADINGS, *HEADINGS_OF_WRONG], rows)}\n"
-        f"If those that differ only by rounding or on NaN count as wrong too, `check` kills {sum(differing):,} "
-        f"of {len(differing):,}, or {_share(sum(differing), len(differing))}.\n"
+        f"If those that differ only by rounding or on NaN count as wrong too, `check` kills "
+        f"{sum(differing):,} of {len(differing):,}, or {_share(sum(differing), len(differing))}.\n"
         f"It was also given {len(audited)} of the equivalent ones, and failed {sum(audited)} of them.\n"
     )
 
@@ -61,7 +66,11 @@ def figures(groups: Mapping[str, Sequence[Result]]) -> str:
 def _row(name: str, results: Sequence[Result]) -> list[str]:
     differences = Counter(result.difference for result in results)
     verdicts = Counter(result.verdict for result in results if result.difference is Difference.REAL)
-    counts = [len(results), *(differences[each] for each in Difference), *(verdicts[each] for each in VERDICTS)]
+    counts = [
+        len(results),
+        *(differences[each] for each in Difference),
+        *(verdicts[each] for each in VERDICTS),
+    ]
     return [name, *(f"{count:,}" for count in counts), _share(verdicts["killed"], verdicts.total())]
 
 

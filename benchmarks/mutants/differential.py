@@ -29,7 +29,13 @@ NAN_SHARE = 0.04  # of the calls
 ROUNDING_ULPS = 4  # of the largest value in the output
 _WINDOW = {"r": (1, 5), "s": (1, 5), "stride": (1, 3), "pad": (0, 2), "dilation": (1, 2), "n": (1, 2)}
 # These raw events are no harm in themselves. Any other is a stray access, or a breach of the ABI.
-_HARMLESS = {lib.EVENT_POISON_READ, lib.EVENT_UNWRITTEN_READ, lib.EVENT_SLACK_READ, lib.EVENT_GAP, lib.EVENT_ARGUMENT_READ}
+_HARMLESS = {
+    lib.EVENT_POISON_READ,
+    lib.EVENT_UNWRITTEN_READ,
+    lib.EVENT_SLACK_READ,
+    lib.EVENT_GAP,
+    lib.EVENT_ARGUMENT_READ,
+}
 
 
 class Difference(IntEnum):
@@ -47,14 +53,16 @@ class _RandomValues(ValueFamily):
     has_nans: bool = False
 
     def draw(self, generator: Generator, tensor: Tensor) -> Array:
-        generator = np.random.default_rng([self.seed, generator.integers(2**32)])
+        generator = np.random.default_rng([self.seed, int(generator.integers(2**32))])
         if tensor.role not in ("data", "weights") or (tensor.dtype.kind != "f" and tensor.dtype.itemsize > 1):
             return USUAL.draw(generator, tensor)  # Only the workload knows what cannot overflow.
         if tensor.dtype.kind != "f":
             # Libraries' contracts differ on the most negative weight.
             limits = np.iinfo(tensor.dtype)
             low = max(limits.min, -limits.max) if tensor.role == "weights" else limits.min
-            ends = generator.integers(low, limits.max, 2, endpoint=True) if self.seed % 2 else (low, limits.max)
+            ends = (
+                generator.integers(low, limits.max, 2, endpoint=True) if self.seed % 2 else (low, limits.max)
+            )
             return generator.integers(min(ends), max(ends), tensor.shape, tensor.dtype, endpoint=True)
         scale = 2 ** generator.uniform(-3, 2 if tensor.arithmetic == "product" else 7)
         values = generator.normal(generator.choice([0, 0, -2, 2]), 1, tensor.shape) * scale
@@ -143,7 +151,7 @@ class Differential:
         return kernel.problem(
             shape,
             values=values,
-            padding=int(random.choice([0, random.integers(1, 20)])),
+            padding=int(random.choice([0, int(random.integers(1, 20))])),
             element_aligned=random.random() < 0.5,
             settings={name: int(random.integers(-1, 3)) for name in scalars if random.random() < 0.5},
         )
@@ -169,10 +177,14 @@ def _block_difference(block: Block, before: bytes, after: bytes) -> Difference:
     with np.errstate(all="ignore"):
         old, new = (block.view(memory).astype(np.float64) for memory in memories)
         if block.dtype.kind == "f":
-            limit = ROUNDING_ULPS * float(np.finfo(block.dtype).eps) * np.abs(old[np.isfinite(old)]).max(initial=0)
+            limit = (
+                ROUNDING_ULPS
+                * float(np.finfo(block.dtype).eps)
+                * np.abs(old[np.isfinite(old)]).max(initial=0)
+            )
         else:
             limit = block.dtype.itemsize == 1  # Only a requantised output is rounded.
         is_close = np.allclose(old, new, rtol=0, atol=float(limit), equal_nan=True)
     for memory in memories:  # What is left is the padding between the rows.
         block.view(memory)[...] = 0
-    return Difference.ROUNDING if is_close and np.array_equal(*memories) else Difference.REAL
+    return Difference.ROUNDING if is_close and np.array_equal(memories[0], memories[1]) else Difference.REAL

@@ -18,7 +18,7 @@ from armsim.emulator.a64 import is_emulated
 from armsim.emulator.emulator import Emulator
 from armsim.isa.a64.disassembly import disassemble
 from armsim.isa.decoder import decode
-from armsim.loader.image import PAGE
+from armsim.loader.image import PAGE, Segment
 
 KINDS = ("register", "immediate", "condition", "operation")
 # A far offset would fault at once, so only the values nearest to an immediate are used.
@@ -68,20 +68,24 @@ def draw_mutants(code: Mapping[int, int], features: frozenset[str], random: Rand
 @contextmanager
 def applied(emulator: Emulator, mutant: Mutant) -> Iterator[None]:
     """Have the emulator run the mutant. That is far quicker than loading a changed file."""
-    segments, page = emulator.image.segments, mutant.address - mutant.address % PAGE
-    index = next(index for index, each in enumerate(segments) if 0 <= mutant.address - each.address < each.size)
+    segments, address, code = emulator.image.segments, mutant.address, emulator.code
+    index = next(index for index, each in enumerate(segments) if 0 <= address - each.address < each.size)
+
+    def install(segment: Segment) -> None:
+        segments[index] = segment
+        # `forget` drops decoded instructions only along with a copy of their page, so there must be one.
+        code.physical_address(address, on_host=False)
+        # The instruction before is dropped too, since it notes what follows it.
+        code.forget({address - address % PAGE, address - 4, address})
+
     original = segments[index]
-    data, offset = bytearray(original.data), mutant.address - original.address
+    data, offset = bytearray(original.data), address - original.address
     data[offset : offset + 4] = mutant.word.to_bytes(4, "little")
-    # The page must be copied again. The instruction before is decoded again, as it notes what follows it.
-    stale = {page, mutant.address - 4, mutant.address}
+    install(replace(original, data=memoryview(data)))
     try:
-        segments[index] = replace(original, data=memoryview(data))
-        emulator.code.forget(stale)
         yield
     finally:
-        segments[index] = original
-        emulator.code.forget(stale)
+        install(original)
 
 
 def _tokens(word: int) -> list[str]:

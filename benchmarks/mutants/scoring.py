@@ -22,30 +22,25 @@ from benchmarks.pages import ROOT
 from devtools import libraries
 
 CORE = "cortex-a76"
+BUDGET = 3 * 10**7  # Many mutants hang. This is enough for every original.
 # A whole check is slow, so it is given only one in so many of the mutants that seem equivalent. Those that it
 # fails show how much the differential run misses.
-AUDIT_EVERY = 10
+AUDIT_EVERY = 12
 # For each group: a file in kernels/ or a library, and globs. The seed picks one function for each glob.
 SUBJECTS = {
     "Sample GEMMs": {
-        "gemm.c": ["gemm_[n4]*", "gemm_[18]*"],
+        "gemm.c": ["*"],
         "gemm_blocked.c": ["*"],
         "gemm_8x12.S": ["*"],
-        "gemm_int8.c": ["*l", "*sdot", "*requantised"],
+        "gemm_int8.c": ["*"],
         "gemm_fp16.c": ["*"],
     },
-    "Sample layers": {
-        "conv_direct.c": ["*"],
-        "conv_im2col.c": ["*"],
-        "conv_indirect.c": ["*"],
-        "depthwise.c": ["*"],
-        "pool.c": ["max*", "average*"],
-    },
+    "Sample layers": {"conv_direct.c": ["*"], "depthwise.c": ["*"], "pool.c": ["*"]},
     "Sample activations": {"activation.c": ["relu*", "softmax*"]},
-    "XNNPACK": {"xnnpack": ["xnn_f32_gemm*", "xnn_f32_igemm*", "xnn_f32_dw*", "xnn_f16_*", "xnn_q[sc]8_gemm*", "xnn_q*_igemm*"]},
-    "OpenBLAS": {"openblas_archive": [f"{letters}gemm_kernel_*CORTEX*" for letters in ("s", "d", "[cz]")]},
-    "Compute Library": {"compute_library": ["a64_sgemm*", "a64_gemm_*", "a64_*hybrid*"]},
-    "BLIS": {"blis": ["bli_sgemm*", "bli_dgemm*"]},
+    "XNNPACK": {"xnnpack": ["xnn_f32_*gemm*", "xnn_f32_dwconv*", "xnn_f16_gemm*", "xnn_q*_gemm*"]},
+    "OpenBLAS": {"openblas_archive": ["[sd]gemm_kernel_*CORTEX*", "[cz]gemm_kernel_*CORTEX*"]},
+    "Compute Library": {"compute_library": ["a64_*gemm_*", "a64_hybrid*", "a64_smallK*"]},
+    "BLIS": {"blis": ["*"]},
 }
 
 
@@ -60,7 +55,7 @@ def kernels_of(source: str, globs: list[str], random: Random) -> Iterator[tuple[
     """For each glob, a kernel that has no finding before it is mutated."""
     is_sample = "." in source
     path: Path = ROOT / "kernels" / source if is_sample else getattr(libraries, source)()
-    invocation = read_invocation(path, {"core": CORE})
+    invocation = read_invocation(path, {"core": CORE, "budget": BUDGET})
     loaded, options = invocation.loaded, invocation.options
     if is_sample:
         functions = select_functions(loaded.library, None, invocation.request)
@@ -78,7 +73,9 @@ def kernels_of(source: str, globs: list[str], random: Random) -> Iterator[tuple[
             print(f"{kernel.name} is left out, since it has a finding before it is mutated.")
 
 
-def score(kernel: Kernel, options: Options, count: int, random: Random, calls: int = CALLS) -> Iterator[Result]:
+def score(
+    kernel: Kernel, options: Options, count: int, random: Random, calls: int = CALLS
+) -> Iterator[Result]:
     emulator = kernel.function.emulator
     differential = Differential(kernel, options, random.getrandbits(32), calls)
     mutants = draw_mutants(differential.executed(), frozenset(options.machine.features), random)
@@ -98,10 +95,8 @@ def score(kernel: Kernel, options: Options, count: int, random: Random, calls: i
 
 
 def verdict_on(kernel: Kernel, options: Options) -> str:
-    """The call is worked out afresh, as it would be for a file that held the code as it now is."""
     try:
-        fresh = Kernel(kernel.function.loaded, kernel.symbol, kernel.request, options)
-        checked = check_kernel(fresh, options, stops_early=True)
+        checked = check_kernel(kernel, options, stops_early=True)
     except ArmsimError:
         return "not checked"
     if checked.failed:

@@ -101,3 +101,30 @@ def test_a_run_that_fails_after_reading_poison_says_that_check_can_explain_it(cl
     assert any("x0" in note and "armsim check" in note for note in armsim.run(source, **given).notes)
     assert "undefined-value" in [each.rule for each in armsim.check(source, **given).findings]
     assert not armsim.run(cli.assembly("ldr s0, [x1, w0, sxtw #2]"), **given).notes
+
+
+def test_a_fault_that_needs_all_three_sides_is_found(cli):
+    source = cli.c(gemm(store="C[i * N + j] = sum + (M > N && N * N > K && K > M + N + 8)"))
+    assert [each.finding.rule for each in failures(armsim.check(source, tile="2x2"))] == ["wrong-result"]
+
+
+def test_a_kernel_with_two_limits_is_tried_on_the_sizes_that_it_takes(cli):
+    spec = armsim.Convention(
+        prototype="void gemm(int M, int N, int K, const float *A, const float *B, float *C)",
+        bind=lambda p: armsim.Binding(
+            [(p.m, p.n, p.k, p.buffer("A", p.input("A")), p.buffer("B", p.input("B")), c := p.output("C"))], c
+        ),
+        workload="gemm",
+        legal=lambda p: p.n % 32 == 0 and p.k > 70,
+    )
+    source = cli.c(gemm(store="C[i * N + j] = sum + (K - N / 8 == 69)"))
+    (failure,) = failures(armsim.check(source, spec=spec, shape="m=1"))
+    assert failure.shape == {"m": 1, "n": 32, "k": 73}
+
+
+def test_a_test_for_no_beta_that_takes_in_negative_ones_is_found(cli):
+    parameters = "int M, int N, int K, const float *A, const float *B, float beta, float *C"
+    store = "C[i * N + j] = beta {} 0 ? sum : sum + beta * C[i * N + j]"
+    wrong, right = (cli.c(gemm(parameters=parameters, store=store.format(test))) for test in ("<=", "=="))
+    assert [each.placement for each in failures(armsim.check(wrong, size=2))] == ["beta at -1"]
+    assert armsim.check(right, size=2)

@@ -14,7 +14,16 @@ from armsim.findings.inline_asm import asm_notes
 from armsim.harness.check.shapes import ShapePlanner, is_empty, size_of
 from armsim.harness.check.shrinking import smallest_failure
 from armsim.harness.check.trials import Case, Trials
-from armsim.harness.check.variations import AWKWARD, LARGE, PLAIN, REPEATED, far_stride, placements, scalar_variations, value_variations
+from armsim.harness.check.variations import (
+    AWKWARD,
+    LARGE,
+    PLAIN,
+    REPEATED,
+    far_stride,
+    placements,
+    scalar_variations,
+    value_variations,
+)
 from armsim.harness.guesses import is_confirmed, with_doubt
 from armsim.harness.kernel import Kernel
 from armsim.results.checked import Alignment, Checked, Failure
@@ -74,7 +83,13 @@ class _Check:
     """The stages of one function's check, at one vector length."""
 
     def __init__(
-        self, kernel: Kernel, options: Options, quick: bool, ignores: Ignores, progress: Progress, stops_early: bool
+        self,
+        kernel: Kernel,
+        options: Options,
+        quick: bool,
+        ignores: Ignores,
+        progress: Progress,
+        stops_early: bool,
     ) -> None:
         self._stops_early = stops_early
         self._kernel, self._options, self._quick, self._progress = kernel, options, quick, progress

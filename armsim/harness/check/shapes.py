@@ -103,7 +103,10 @@ class ShapePlanner:
         for _ in range(count if len(self._lengths) > 1 else 0):
             sides = {
                 name: random.randint(
-                    1, MIXED_IMAGE_SIDE if self._kind == "image" and name in "hw" else random.choice(MIXED_SIDES)
+                    1,
+                    MIXED_IMAGE_SIDE
+                    if self._kind == "image" and name in "hw"
+                    else random.choice(MIXED_SIDES),
                 )
                 for name in self._lengths
             }
