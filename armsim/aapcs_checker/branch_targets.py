@@ -34,6 +34,8 @@ def mark_branch_types(site: CData, encoding: int, instruction: Instruction, imag
     if instruction.branch is Branch.INDIRECT_CALL:
         site.btype = _CALL
     elif instruction.branch is Branch.INDIRECT_JUMP:
+        # Bits 5-9 name the register. A jump through x16 or x17, as linkers' veneers make, may land on any
+        # pad. So may a jump from code that is not itself guarded by BTI.
         site.btype = _JUMP if file.claims_bti and encoding >> 5 & 31 not in _VENEER_REGISTERS else _VENEER
 
 

@@ -18,6 +18,11 @@ _FPCR_FIELDS = {"the rounding mode": 3 << 22, "flush-to-zero": 1 << 24 | 1 << 19
 
 
 def _callee_saved(event: Event, context: DiagnosticContext) -> Finding:
+    """Word a preserved register that changed, and choose the instruction to blame.
+
+    That is the last write if it was meant to restore the register. Otherwise it is the first write, which may
+    be a call.
+    """
     name, terms = context.register_name(event.subject), context.terms
     number = event.subject - V0
     if number < 0:
@@ -60,7 +65,10 @@ def _callee_saved(event: Event, context: DiagnosticContext) -> Finding:
 
 
 def _names_pair(writer: Instruction, pc: int, register: int, context: DiagnosticContext) -> bool:
-    """Whether this is half of a q register that was written as such, and whose other half fared alike."""
+    """Whether the finding should name a q register of AArch32 in place of this d register.
+
+    It should if `writer` named the q register, and either both halves were saved or neither was.
+    """
     if register < V0 or STANDARDS[context.image.architecture].vector_bytes == 16:
         return False
     alike = bool(context.save_of(register, pc)) == bool(context.save_of(register ^ 1, pc))
@@ -76,6 +84,9 @@ def _stack_pointer(event: Event, context: DiagnosticContext) -> Finding:
 
 
 def _fp_control(event: Event, context: DiagnosticContext) -> Finding | None:
+    """Word a change to the floating-point controls. It gives None if the function read them and put them
+    back.
+    """
     name = context.terms.fp_control
     if event.value != event.extra:
         changed = [field for field, bits in _FPCR_FIELDS.items() if (event.value ^ event.extra) & bits]

@@ -1,6 +1,7 @@
 #include "aapcs_checker/unwind.h"
 
-// This leaves out a return address's signature and its Thumb bit.
+// The bits in which return addresses are compared. They leave out a pointer-authentication signature, which
+// is above bit 47, and the Thumb bit.
 static const uint64_t CODE_ADDRESS_BITS = 0xfffffffffffe;
 
 void unwind_record(EntryRegisters *entry, const RegisterFile *registers, unsigned pointer_bytes) {
@@ -10,7 +11,8 @@ void unwind_record(EntryRegisters *entry, const RegisterFile *registers, unsigne
     entry->reported = 0;
 }
 
-// A value that cannot be compared is given the benefit of the doubt.
+// Says whether `value` is what the caller had in this register. If that was not recorded, it is assumed to
+// be.
 static bool is_callers_value(const RealFrame *frame, unsigned id, uint64_t value) {
     if (id == REGISTER_LINK)
         return !((value ^ frame->return_address) & CODE_ADDRESS_BITS);
@@ -28,6 +30,7 @@ static bool is_in_transition(const UnwindRule *rule, const RealFrame *frame, uin
     return rule->pointer_bytes == 4 || is_callers_value(frame, rule->cfa_register, base);
 }
 
+// Logs each register whose caller's value is not where the CFI says that it is saved.
 static void check_saved(const UnwindRule *rule, const RealFrame *frame, EventLog *log, uint64_t pc) {
     for (const SavedRegister *saved = rule->saved; saved < rule->saved + rule->saved_count; saved++) {
         uint64_t value = 0;
@@ -42,6 +45,7 @@ static void check_saved(const UnwindRule *rule, const RealFrame *frame, EventLog
     }
 }
 
+// Logs each register that has changed though the CFI gives no other place for the caller's value.
 static void check_unchanged(const UnwindRule *rule, const RealFrame *frame, EventLog *log, uint64_t pc) {
     for (RegisterMask left = rule->unchanged & ~frame->entry->reported; left; left &= left - 1) {
         unsigned id = __builtin_ctzll(left);

@@ -64,6 +64,9 @@ class UnwindRules:
         return self._rules[key]
 
     def _is_checked(self, table: FrameTable, address: int) -> bool:
+        """Whether the function with this CFI is checked at all: it must return through the link register, and
+        not be exempt.
+        """
         if table not in self._checked:
             self._checked[table] = self._registers.get(table.return_column) == LINK and not self._is_exempt(
                 address
@@ -88,6 +91,12 @@ class UnwindRules:
         return self._is_exempt(address + call.target)
 
     def _make(self, table: FrameTable, bias: int, index: int, starts_row: bool, calls: bool) -> CData:
+        """Build the rule for row `index` of a function's CFI. `bias` turns a position in the file into an
+        address.
+
+        `starts_row` says that the instruction is the first to which the row applies, and `calls` that it is a
+        call. Only in those two places are the saved registers checked.
+        """
         row, registers, architecture = table.rows[index], self._registers, self._image.architecture
         if row.cfa is None or registers.get(row.cfa[0], V0) > SP:
             return ffi.NULL

@@ -14,8 +14,8 @@ from armsim.loader.image import PAGE, Image
 BUDGET = 200_000_000  # instructions for each constructor, which is several seconds
 # With more constructors than this, it is worth finding out whether the function could notice them.
 _FEW_CONSTRUCTORS = 8
-_MOST_FOLLOWED = 20_000  # instructions
-_LISTED = 3
+_MOST_FOLLOWED = 20_000  # After this many instructions, `needs_constructors` gives up and says yes.
+_LISTED = 3  # how many failed constructors the note names
 
 
 class StartState(NamedTuple):
@@ -32,7 +32,11 @@ class Runner(Protocol):
 
 
 def construct(image: Image, run: Runner) -> StartState:
-    """A constructor that fails leaves no trace: the ones before it are run again, without it."""
+    """Run all of the image's constructors, and return the state that they leave, with a note of any failures.
+
+    One that fails must leave no half-made changes, so those before it are run again without it, and then
+    those after it.
+    """
     state, waiting, failures = StartState(), image.constructors, []
     while waiting:
         result = run(state, waiting)

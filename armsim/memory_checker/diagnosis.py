@@ -24,6 +24,7 @@ KINDS = frozenset(
 
 
 def describe_access(event: Event, context: DiagnosticContext, regions: Sequence[Region]) -> Finding:
+    """Word an event whose kind is in KINDS. `regions` is the list that its `subject` indexes."""
     address, size = event.value % 2**64, event.extra & lib.ACCESS_SIZE
     writes = bool(event.extra & lib.ACCESS_WRITES)
     doing = f"{context.function} {'writes' if writes else 'reads'}"
@@ -52,6 +53,7 @@ def describe_access(event: Event, context: DiagnosticContext, regions: Sequence[
 
 
 def describe_unwritten(block: Block, region: Region, context: DiagnosticContext) -> Finding | None:
+    """A finding if `block` is an output with bytes that the run never stored, and otherwise None."""
     if not block.output or region.states is None:
         return None
     unwritten = np.flatnonzero(region.states & lib.BYTE_UNWRITTEN)
@@ -64,7 +66,9 @@ def describe_unwritten(block: Block, region: Region, context: DiagnosticContext)
 
 
 def element_at(block: Block, address: int) -> str:
-    """Such as `C[3][7]`; a byte offset where the strides leave the index in doubt."""
+    """Name the element at `address`, such as `C[3][7]`, or its byte offset if the strides make that
+    ambiguous.
+    """
     offset, index = address - block.origin, []
     if list(block.strides) != sorted(block.strides, reverse=True) or min(block.strides, default=0) <= 0:
         return f"byte {address - block.address}"
@@ -92,6 +96,8 @@ def _wild_pointer_fix(address: int, context: DiagnosticContext) -> str:
 
 
 def _nearest(regions: Sequence[Region], address: int) -> Region | None:
+    """The buffer or heap block from which an unmapped address probably strayed, if any is near enough."""
+
     def distance(region: Region) -> int:
         return max(region.start - address, address - region.start - region.size)
 
@@ -102,7 +108,7 @@ def _nearest(regions: Sequence[Region], address: int) -> Region | None:
 
 
 def _outside(doing: str, writes: bool, address: int, size: int, region: Region, freed: bool) -> Finding:
-    """`freed` is the state of a heap block at the time of the access."""
+    """Word an access outside a region. `freed` says that it was a freed heap block at the time."""
     name = region.name
     message = f"{doing} {describe_overrun(address - region.start, size, name, region.size)}"
     fix = "Check the loop bounds and the tail."

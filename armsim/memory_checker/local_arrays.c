@@ -6,11 +6,13 @@
 // pointer may lead anywhere.
 static const PointerTag TAG_MIXED = {.owner = UINT32_MAX};
 static const PointerTag TAG_NONE = {0};
-enum { ARGUMENT_REGISTERS = 8, FARTHEST_OVERRUN = 1 << 20 };
+enum { ARGUMENT_REGISTERS = 8, HALF_HASH_BITS = 32 };
+// An access that is further than this from its array is not reported as an overrun of it.
+enum { FARTHEST_OVERRUN_BYTES = 1 << 20 };
 
 static uint64_t mix_hash(uint64_t hash, uint64_t value) {
     hash = (hash ^ value) * 0x9e3779b97f4a7c15u;
-    return hash ^ hash >> 32;
+    return hash ^ hash >> HALF_HASH_BITS;
 }
 
 void tracker_reset(PointerTracker *tracker) {
@@ -29,21 +31,27 @@ static PointerTag tag_of(const PointerTracker *tracker, unsigned id) {
     return id < REGISTER_V0 ? tracker->tags[id] : TAG_NONE;
 }
 
+// Returns the owner with this serial number, or null if there is none or a later one has taken its slot.
 static ArrayOwner *owner_of(PointerTracker *tracker, uint32_t serial) {
     ArrayOwner *owner = &tracker->owners[serial % MAX_OWNERS];
     return serial && owner->serial == serial ? owner : NULL;
 }
 
+// Says whether the instruction runs in the very call into whose frame `tag` points.
 static bool runs_in_owner(const TrackedStep *step, PointerTag tag) {
     return tag.owner && step->serial && *step->serial == tag.owner;
 }
 
+// Records where the owner is and the registers that place its variables, since a callee may change those.
 static void note_owner_state(ArrayOwner *owner, const TrackedStep *step) {
     owner->pc = step->pc;
     for (uint32_t left = owner->layout->bases; left; left &= left - 1)
         owner->registers[__builtin_ctz(left)] = register_integer(step->registers, __builtin_ctz(left));
 }
 
+// The tracker sees an instruction before it runs, and so cannot know the result of a load or a select. It
+// notes two candidates with `defer_tag`, and at its next step this picks the one whose value the register
+// holds.
 static void decide_tags(PointerTracker *tracker, const RegisterFile *registers) {
     for (; tracker->undecided; tracker->undecided &= tracker->undecided - 1) {
         unsigned id = __builtin_ctz(tracker->undecided);
@@ -98,6 +106,7 @@ static uint64_t limit_after(const ArrayOwner *owner, uint64_t end) {
     return limit > end ? limit : end;
 }
 
+// Finds the array that is in scope and in which the access starts. With `whole`, it must end there too.
 static Tie tie_to_array(const ArrayOwner *owner, uint64_t key, const Access *access, bool whole) {
     for (uint32_t index = 0; index < owner->layout->count; index++) {
         const LocalSlot *slot = &owner->layout->slots[index];
@@ -109,6 +118,8 @@ static Tie tie_to_array(const ArrayOwner *owner, uint64_t key, const Access *acc
     return (Tie){.key = key};
 }
 
+// Logs an access through a tagged pointer that is outside the array to which the pointer is tied. The first
+// access makes the tie. In the owner there is a tie for each instruction, and elsewhere one for each loan.
 static void check_extent(PointerTracker *tracker, const TrackedStep *step, PointerTag tag,
                          const Access *access) {
     ArrayOwner *owner = owner_of(tracker, tag.owner);
@@ -116,12 +127,14 @@ static void check_extent(PointerTracker *tracker, const TrackedStep *step, Point
     if (!owner || access->transfer == TRANSFER_PREFETCH ||
         !(in_owner || (tag.loan && step->depth > owner->depth)))
         return;
-    uint64_t key = in_owner ? mix_hash(mix_hash(tag.owner, (uint64_t)tag.origin << 32), step->pc) : tag.loan;
+    uint64_t key =
+        in_owner ? mix_hash(mix_hash(tag.owner, (uint64_t)tag.origin << HALF_HASH_BITS), step->pc) : tag.loan;
     Tie *tie = &tracker->ties[key % TIE_SLOTS];
     if (tie->key != key) {
         if (in_owner)
             note_owner_state(owner, step);
-        // The owner may have merged its accesses to two neighbours, which nothing else can do.
+        // A compiler may merge the owner's accesses to two adjacent variables into one. There, an access that
+        // runs off the end of an array therefore ties the pointer to nothing.
         *tie = tie_to_array(owner, key, access, in_owner);
     }
     int64_t offset = (int64_t)(access->address - tie->start);
@@ -129,19 +142,21 @@ static void check_extent(PointerTracker *tracker, const TrackedStep *step, Point
     // Compilers widen loads beyond an array's end, so their reads count only if wholly outside.
     bool outside = writes || step->caller ? offset < 0 || offset + access->size > tie->size
                                           : offset + access->size <= 0 || offset >= tie->size;
-    if (tie->size && outside && offset > -FARTHEST_OVERRUN &&
-        offset < (int64_t)tie->size + FARTHEST_OVERRUN) {
-        uint64_t extra = (uint64_t)offset << 32 | access->size | (writes ? ACCESS_WRITES : 0);
+    if (tie->size && outside && offset > -FARTHEST_OVERRUN_BYTES &&
+        offset < (int64_t)tie->size + FARTHEST_OVERRUN_BYTES) {
+        uint64_t extra = (uint64_t)offset << ARRAY_OFFSET_SHIFT | access->size | (writes ? ACCESS_WRITES : 0);
         event_record(step->log, (Event){step->pc, step->caller, owner->layout->entry, extra,
                                         .kind = EVENT_LOCAL_ARRAY, .subject = tie->number});
     }
 }
 
+// A pointer plus an integer keeps the pointer's tag. The sum of two pointers means nothing.
 static PointerTag tag_of_sum(PointerTag first, PointerTag second) {
     return first.owner && second.owner ? TAG_MIXED : first.owner ? first : second;
 }
 
-// The owner gives a pointer to other code, which may use it for one object only.
+// Returns the tag for a pointer that is stored or passed to a callee. If the owner does so, a new loan
+// begins, since the code that receives the pointer may use it for one object only.
 static PointerTag lent(PointerTracker *tracker, const TrackedStep *step, PointerTag tag) {
     tag.loan = runs_in_owner(step, tag) ? ++tracker->serial : tag.loan;
     return tag;
@@ -151,6 +166,8 @@ static TaggedValue *spill_at(PointerTracker *tracker, uint64_t address) {
     return &tracker->spills[address / tracker->pointer_bytes % SPILL_SLOTS];
 }
 
+// Handles a load or store: checks its accesses, records the pointers that it stores, and tags those it
+// reloads.
 static void track_transfer(PointerTracker *tracker, const TrackedStep *step) {
     const Instruction *instruction = step->instruction;
     const MemoryOperand *operand = &instruction->memory;
@@ -192,6 +209,8 @@ static void track_transfer(PointerTracker *tracker, const TrackedStep *step) {
     }
 }
 
+// Returns the tag of a data-processing instruction's result. A pointer used in any way that its flow does not
+// describe makes the result TAG_MIXED.
 static PointerTag result_tag(PointerTracker *tracker, const TrackedStep *step) {
     const PointerFlow *flow = step->flow;
     for (unsigned at = 0; at < step->instruction->read_count; at++) {

@@ -1,12 +1,18 @@
 // Follows pointers into stack frames, so that an access can be checked against the array that it is meant
-// for. local_arrays.py explains the method.
+// for. local_arrays.py explains the method. Here an owner is the call whose frame holds an array; it has
+// nothing to do with `Access.owner`. A loan is one occasion on which an owner passes a pointer to other code.
 #pragma once
 
 #include "memory_checker/bounds.h"
 
+// The lengths of the tracker's tables. Each is direct-mapped: a new entry replaces any other in its slot.
 enum { MAX_OWNERS = 64, SPILL_SLOTS = 2048, TIE_SLOTS = 2048 };
+// EVENT_LOCAL_ARRAY keeps the access's offset in the array in the bits of `extra` from this one up.
+enum { ARRAY_OFFSET_SHIFT = 32 };
 
-// A variable's slot. An array has one of these for each range of its scope, and any other has an empty scope.
+// Where one local variable lies in its frame. An array has one of these for each range of code in which it is
+// in scope. Any other variable has one with an empty scope, which only marks where an array before it must
+// end.
 typedef struct {
     uint64_t scope_start, scope_end;
     int32_t offset;  // from `base`, or if that is REGISTER_NONE, from sp at entry
@@ -15,6 +21,8 @@ typedef struct {
     uint8_t base;
 } LocalSlot;
 
+// The local variables of the function at `entry`, from its DWARF. Python makes one for each function that has
+// an array, and keeps it alive.
 typedef struct {
     uint64_t entry;
     uint32_t count;
@@ -52,7 +60,8 @@ typedef struct {
     PointerTag tag;
 } TaggedValue;
 
-// A call of a function that has arrays.
+// One call of a function that has arrays. Its serial number tells it from other calls, and `depth` is its
+// place in the shadow call stack. It keeps what is needed to find its arrays while a callee is running.
 typedef struct {
     uint32_t serial, depth;
     const FrameLayout *layout;
@@ -65,6 +74,9 @@ typedef struct {
     uint32_t size, number;
 } Tie;
 
+// One thread's record of which registers and memory words hold pointers into frames, and of the array to
+// which each use has been tied. It must see every instruction that can move a pointer, through
+// `tracker_step`.
 typedef struct {
     PointerTag tags[REGISTER_V0];
     // A register that is loaded or selected gets the tag of the candidate whose value it turns out to hold.
@@ -73,7 +85,7 @@ typedef struct {
     uint32_t serial; // the latest number given to an owner or a loan
     uint8_t pointer_bytes;
     ArrayOwner owners[MAX_OWNERS];
-    TaggedValue spills[SPILL_SLOTS]; // by address
+    TaggedValue spills[SPILL_SLOTS]; // the pointers that have been stored to memory, by address
     Tie ties[TIE_SLOTS];
 } PointerTracker;
 
@@ -91,6 +103,8 @@ typedef struct {
 } TrackedStep;
 
 void tracker_reset(PointerTracker *tracker);
+// Checks the instruction's accesses, and updates the tags of what it writes. Call it before the instruction
+// runs.
 void tracker_step(PointerTracker *tracker, const TrackedStep *step);
-// For when something other than an instruction writes the registers.
+// Clears the tags of a mask of registers, when something that the tracker does not see has written them.
 void tracker_forget(PointerTracker *tracker, uint32_t registers);

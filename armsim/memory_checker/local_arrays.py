@@ -172,7 +172,7 @@ def describe_local_array(event: Event, context: DiagnosticContext) -> Finding | 
     in_owner = _variables_at(context.image, event.pc)[0] == event.value
     if in_owner and _may_mean_neighbour(array, variables, context.image.locate(event.pc)):
         return None
-    offset = (event.extra >> 32) + _slot(array, variables).start - array.offset
+    offset = (event.extra >> lib.ARRAY_OFFSET_SHIFT) + _slot(array, variables).start - array.offset
     overrun = describe_overrun(offset, event.extra & lib.ACCESS_SIZE, array.name, array.size or 0)
     message = f"{context.function} {'writes' if writes else 'reads'} {overrun}"
     fix = (

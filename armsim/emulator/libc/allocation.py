@@ -7,6 +7,7 @@ from armsim.native import lib
 
 
 def _aligned(guest: Guest, size: int, align: int = 16) -> int:
+    """Allocate a block aligned to at least 16 bytes. The result is null if `align` is not a power of two."""
     return 0 if align & (align - 1) else guest.heap.allocate(size, max(align, 16))
 
 
@@ -19,7 +20,10 @@ def _posix_memalign(guest: Guest, result: int, align: int, size: int) -> int:
 
 
 def _release(guest: Guest, address: int, new_size: int | None = None) -> int:
-    """Free a block, having moved it to one of `new_size` bytes if that is given."""
+    """Implement free, or realloc if `new_size` is given, and return the new block's address.
+
+    A byte that was never written stays marked so in the new block. If there is no room, the old block stays.
+    """
     heap, address = guest.heap, lib.untagged_address(address)
     old = heap.block(address)
     if address and old is None:
@@ -35,7 +39,8 @@ def _release(guest: Guest, address: int, new_size: int | None = None) -> int:
     return moved
 
 
-# size_t is mangled as m or as j, by its width.
+# The mangled names of every form of new (_Znw), new[] (_Zna), delete (_Zdl) and delete[] (_Zda). size_t is
+# mangled as m if it has 64 bits, and as j if it has 32.
 _NEW = [f"_Zn{kind}{size}" for kind in "wa" for size in "mj"]
 _ALIGN, _NOTHROW = "St11align_val_t", ("", "RKSt9nothrow_t")
 _DELETE = [

@@ -37,11 +37,12 @@ def _arithmetic(operation: Callable[..., Any], x: Any, y: Any) -> Any:
 
 
 def _flags(x: Any, y: Any) -> int:
-    """Z if they are equal, and C unless x is less."""
+    """The flags that __aeabi_cfcmple and its kin return: Z if x equals y, and C unless x is less."""
     return int(x == y) << 30 | int(not x < y) << 29
 
 
 def _order(unordered: int, x: Any, y: Any) -> int:
+    """-1, 0 or 1 as x is less than, equal to or greater than y; or `unordered` if either is NaN."""
     return -1 if x < y else 0 if x == y else 1 if x > y else unordered
 
 
@@ -50,6 +51,8 @@ def _is_unordered(x: Any, y: Any) -> bool:
 
 
 def _converting(result: str, source: str, base_pcs: bool = False) -> Service:
+    """The row of a helper that converts type `source` to type `result`. An integer result saturates."""
+
     def convert(value: Any) -> Any:
         if result not in exact.FORMATS:
             return saturated(value, result)
@@ -60,6 +63,9 @@ def _converting(result: str, source: str, base_pcs: bool = False) -> Service:
 
 
 def _aeabi(x: str) -> dict[str, Service]:
+    """The run-time ABI's helpers for the floating-point type `x`, which is f or d, without their __aeabi_
+    prefix.
+    """
     row = partial(pure, base_pcs=True)
     arithmetic = {name: getattr(operator, name) for name in ("add", "sub", "mul")}
     arithmetic |= {"div": operator.truediv, "rsub": lambda first, second: second - first}
@@ -79,6 +85,7 @@ def _aeabi(x: str) -> dict[str, Service]:
 
 
 def _quotient(x: int, y: int) -> int:
+    """Divide as C does, rounding towards zero, where Python would round down."""
     if not y:
         raise Trap(DIVIDES_BY_ZERO)
     return abs(x) // abs(y) * (-1 if (x < 0) != (y < 0) else 1)
@@ -100,6 +107,9 @@ def _checked_product(bits: int, guest: Guest, x: int, y: int, overflow: int) -> 
 
 
 def _integer_helpers(mode: str, s: str, u: str, bits: int) -> dict[str, Service]:
+    """The helpers for one width of integer. `mode` is GCC's name for it, and `s` and `u` its signed and
+    unsigned letters.
+    """
     rows = {
         "mul{}3": pure(f"{s}:{s}{s}", operator.mul),
         "mulo{}4": Service(f"{s}:{s}{s}p", partial(_checked_product, bits)),
@@ -125,7 +135,7 @@ def _integer_helpers(mode: str, s: str, u: str, bits: int) -> dict[str, Service]
 
 
 def _power(x: Any, exponent: int) -> Any:
-    """By repeated squaring, in the precision of x, which decides how the result is rounded."""
+    """Raise x to an integer power by repeated squaring in x's own precision, so that each step is rounded."""
     result = x.dtype.type(1)
     for bit in reversed(f"{abs(exponent):b}"):
         result, x = result * x if bit == "1" else result, x * x
@@ -138,7 +148,9 @@ def _directions(*parts: Any) -> list[Any]:
 
 
 def _complex_product(a: Any, b: Any, c: Any, d: Any) -> complex:
-    """As Annex G of the C standard asks, an infinite factor gives an infinite product and not NaN."""
+    """Multiply a + bi by c + di. As Annex G of the C standard asks, an infinite factor gives an infinity, not
+    NaN.
+    """
     real, imaginary = a * c - b * d, a * d + b * c
     if np.isnan(real) and np.isnan(imaginary) and np.isinf([a, b, c, d, a * c, b * d, a * d, b * c]).any():
         a, b, c, d = (
@@ -151,6 +163,9 @@ def _complex_product(a: Any, b: Any, c: Any, d: Any) -> complex:
 
 
 def _complex_quotient(a: Any, b: Any, c: Any, d: Any) -> complex:
+    """Divide a + bi by c + di, recovering the infinities and zeros that Annex G of the C standard
+    asks for.
+    """
     result = np.complex128(complex(a, b)) / np.complex128(complex(c, d))
     if not (np.isnan(result.real) and np.isnan(result.imag)):
         return complex(result)

@@ -12,7 +12,7 @@ from armsim.emulator.libc.strings import OVERFLOWS
 from armsim.isa.instruction import LINK, SP
 from armsim.native import ffi
 
-_JUMP_MARK = 0x4A00_0000
+_JUMP_MARK = 0x4A00_0000  # added to the number in a jmp_buf, so that an unfilled buffer is recognised
 # libstdc++'s functions that throw, with their mangled parameters.
 _THROWS = {
     **dict.fromkeys(("bad_alloc", "bad_array_new_length", "bad_cast", "bad_function_call"), "v"),
@@ -113,6 +113,9 @@ def _once_proxy(guest: Guest) -> Callbacks:
 
 
 def _merge_sort(items: list[int], compare: int) -> Generator[tuple[int, int, int], int, list[int]]:
+    """Sort the addresses of some elements. Each comparison is yielded, so that the guest's function
+    makes it.
+    """
     if len(items) < 2:
         return items
     left = yield from _merge_sort(items[: len(items) // 2], compare)

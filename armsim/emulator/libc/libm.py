@@ -23,6 +23,9 @@ _INT_MAX = 2**31 - 1
 
 
 def _round_away(x: float) -> float:
+    """Round halves away from zero. Adding the number just under 0.5 keeps the sum itself from rounding up
+    wrongly.
+    """
     return float(np.trunc(x + math.copysign(np.nextafter(0.5, 0), x)))
 
 
@@ -39,7 +42,9 @@ def _ilogb(x: float) -> int:
 
 
 def _guarded(function: Callable[..., float], otherwise: Callable[..., float]) -> Callable[..., float]:
-    """Python's math module raises where C returns an infinity or NaN."""
+    """Wrap a function of Python's math module, which raises where C returns the infinity or NaN of
+    `otherwise`.
+    """
 
     def compute(*arguments: float) -> float:
         try:
@@ -130,6 +135,9 @@ _GENERIC = {
 
 
 def _of_type(kind: str, suffix: str) -> dict[str, Service]:
+    """The rows of every function for one floating-point type, whose names end in `suffix`, as sinf does
+    in f.
+    """
     letters = str.maketrans("xX", kind + kind.upper())
     rows = _GENERIC | {
         "modf": Service("x:xp", partial(_modf, kind)),
@@ -143,11 +151,13 @@ def _of_type(kind: str, suffix: str) -> dict[str, Service]:
 
 
 def _set_controls(guest: Guest, mask: int, bits: int) -> int:
+    """Replace the bits of FPCR in `mask`. It returns 0, which is fenv.h's result for success."""
     guest.engine.write_register(FPCR, guest.engine.read_register(FPCR) & ~mask | bits & mask)
     return 0
 
 
 def _set_flags(guest: Guest, mask: int, bits: int = 0) -> int:
+    """Replace the exception flags in `mask`. It returns 0, so that steps can be chained with `or`."""
     mask &= _EXCEPTIONS
     guest.engine.fp_status = guest.engine.fp_status & ~mask | bits & mask
     return 0
@@ -165,6 +175,7 @@ def _save_environment(guest: Guest, place: int) -> int:
 
 
 def _load_environment(guest: Guest, place: int) -> int:
+    # glibc's FE_DFL_ENV is a pointer with every bit set.
     is_default = place == (1 << 8 * guest.word) - 1
     controls, status = (0 if is_default else guest.load(place + at, "u") for at in (0, guest.word - 4))
     return _set_controls(guest, guest.backend.standard.fp_controls, controls) or _set_flags(guest, -1, status)

@@ -25,6 +25,7 @@ def output_notes(who: str, output: bytes | bytearray) -> list[str]:
 
 
 def _integer(value: int, letter: str, flags: str, precision: int | None) -> tuple[str, str]:
+    """The prefix, such as 0x, and the digits of an integer conversion, without sign or padding."""
     digits = format(abs(value), "d" if letter in "diu" else letter) if value or precision != 0 else ""
     digits = digits.zfill(precision or 0)
     if "#" in flags and letter == "o" and not digits.startswith("0"):
@@ -33,6 +34,7 @@ def _integer(value: int, letter: str, flags: str, precision: int | None) -> tupl
 
 
 def _hexadecimal(value: float, precision: int | None) -> str:
+    """The text of %a after its 0x, for a finite value that is not negative."""
     digits, exponent = value.hex()[2:].split("p")
     if precision is None:
         return f"{digits.rstrip('0').rstrip('.')}p{exponent}"
@@ -42,6 +44,7 @@ def _hexadecimal(value: float, precision: int | None) -> str:
 
 
 def _convert(guest: Guest, take: Take, match: re.Match[str]) -> str:
+    """The text for one conversion specification. `take` fetches each argument that it needs."""
     flags, width_text, precision_text, length, letter = match.groups()
     width = take("i") if width_text == "*" else int(width_text or 0)
     given = take("i") if precision_text == "*" else -1 if precision_text is None else int(precision_text or 0)
@@ -85,6 +88,12 @@ def _convert(guest: Guest, take: Take, match: re.Match[str]) -> str:
 
 
 def _printf(parameters: list[str], guest: Guest, *values: int) -> int:
+    """Implement every form of printf. `parameters` names the fixed arguments in `values`, as _FORMS lists
+    them.
+
+    The text goes to "buffer" if there is one, and otherwise to the run's output. "list" is a va_list, and
+    "room" is the buffer's true size, which a _FORTIFY_SOURCE build passes.
+    """
     given = dict(zip(parameters, values, strict=True))
     take = va_list_reader(guest, given["list"]) if "list" in given else guest.arguments.take
     template = guest.string(given["format"]).decode("latin-1")
@@ -97,6 +106,7 @@ def _printf(parameters: list[str], guest: Guest, *values: int) -> int:
 
 
 def _formatting(parameters: str) -> Service:
+    """The row for a form of printf. Under AAPCS32, a variadic function takes its floats in core registers."""
     names = parameters.split()
     return Service("i:" + "p" * len(names), partial(_printf, names), base_pcs=True)
 

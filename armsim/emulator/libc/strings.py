@@ -52,6 +52,9 @@ def _upper(character: int) -> int:
 
 
 def _class_bits(character: int) -> int:
+    """A character's entry in glibc's table of classes, whose two bytes are swapped on a little-endian
+    machine.
+    """
     return sum(_is_in(each, character) << (bit ^ 8) for bit, each in enumerate(_CLASSES.values()))
 
 
@@ -65,6 +68,7 @@ def _ctype_table(variable: str, dtype: str, entry: Callable[[int], int], guest: 
 
 
 def _compare(guest: Guest, x: int, y: int, limit: int = UNLIMITED, fold: Callable[[int], int] = int) -> int:
+    """Compare two strings as strncmp does, after applying `fold` to each byte."""
     for index in range(limit):
         first, second = fold(guest.read(x + index, 1)[0]), fold(guest.read(y + index, 1)[0])
         if first != second or not first:
@@ -103,16 +107,21 @@ def _strlcpy(guest: Guest, to: int, source: int, size: int) -> int:
 
 
 def _copy_of(guest: Guest, data: bytes) -> int:
+    """Put `data` in a new heap block, and return its address, or null if there is no room."""
     address = guest.heap.allocate(len(data))
     return address and put(guest, address, data)
 
 
 def _find(guest: Guest, start: int, wanted: bytes, limit: int = UNLIMITED, ends: bytes = b"\0") -> int:
+    """The address of the first byte that is in `wanted`, or null if one of `ends` or the `limit`
+    comes first.
+    """
     seen = guest.scan(start, wanted + ends, limit)
     return _at(start, len(seen) - 1) if seen and seen[-1] in wanted else 0
 
 
 def _at(start: int, index: int) -> int:
+    """Turn the result of Python's `find` into a pointer, which is null if nothing was found."""
     return 0 if index < 0 else start + index
 
 
@@ -129,6 +138,7 @@ def _span(guest: Guest, start: int, members: int) -> int:
 
 
 def _strtok(guest: Guest, start: int, separators: int, place: int = 0) -> int:
+    """Implement strtok_r, which keeps its position at `place`, and strtok, which keeps it in a variable."""
     place = place or guest.variables["armsim_strtok"]
     start = start or guest.load(place, "p")
     start += _span(guest, start, separators)
@@ -140,6 +150,7 @@ def _strtok(guest: Guest, start: int, separators: int, place: int = 0) -> int:
 
 
 def _integer(kind: str, guest: Guest, start: int, end: int = 0, base: int = 10) -> int:
+    """Implement strtol and its kin for the result type `kind`. `end` is their endptr, and may be null."""
     text = guest.string(start).decode("latin-1").lower()
     rest = text.lstrip(string.whitespace)
     sign, rest = -1 if rest.startswith("-") else 1, rest[rest.startswith(("-", "+")) :]
@@ -160,6 +171,7 @@ def _integer(kind: str, guest: Guest, start: int, end: int = 0, base: int = 10) 
 
 
 def _real(guest: Guest, start: int, end: int = 0) -> Fraction | float:
+    """Implement strtod and strtof. `end` is their endptr, and may be null."""
     match = _REAL.match(guest.string(start))
     if end:
         guest.store(end, "p", start + (match.end() if match else 0))
@@ -172,6 +184,7 @@ def _real(guest: Guest, start: int, end: int = 0) -> Fraction | float:
     return -value if sign == "-" else value
 
 
+# Each of these also has a fortified form, __NAME_chk, whose extra argument is the size of the destination.
 _COPIES = {
     "strcpy": Service("p:pp", lambda guest, to, *rest: _stpcpy(guest, to, *rest) and to),
     "stpcpy": Service("p:pp", _stpcpy),
@@ -184,6 +197,7 @@ _COPIES = {
     ),
     "explicit_bzero": Service("v:pp", lambda guest, to, size, *room: put(guest, to, bytes(size), *room)),
 }
+# The suffix of each strto function, and the letter of its result type.
 _INTEGERS = {"l": "l", "ul": "p", "ll": "q", "ull": "Q", "imax": "q", "umax": "Q"}
 
 SERVICES = {
