@@ -23,8 +23,9 @@ static inline void clamp(int n, const float *input, float *output, float limit) 
         vst1q_f32(output, limit < INFINITY ? vminq_f32(a, high) : a);
         vst1q_f32(output + LANES, limit < INFINITY ? vminq_f32(b, high) : b);
     }
+    // fmaxf would drop a NaN, which the loop above passes on.
     for (int i = 0; i < n; i++)
-        output[i] = fminf(fmaxf(input[i], 0), limit);
+        output[i] = input[i] < 0 ? 0 : input[i] > limit ? limit : input[i];
 }
 
 void relu_neon(int n, const float *input, float *output) {

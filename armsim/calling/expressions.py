@@ -31,6 +31,8 @@ OPERATORS: dict[str, Callable[..., int]] = {
     ">=": operator.ge,
     "==": operator.eq,
     "!=": operator.ne,
+    "&&": lambda left, right: bool(left and right),
+    "||": lambda left, right: bool(left or right),
     "unary +": operator.pos,
     "unary -": operator.neg,
     "unary ~": operator.invert,
@@ -59,3 +61,9 @@ def evaluate(expression: Expression, values: Mapping[str, int]) -> int | None:
     if result.bit_length() > 64:
         raise OverflowError("it does not fit in 64 bits")
     return result
+
+
+def names_in(expression: Expression) -> set[str]:
+    if isinstance(expression, tuple):
+        return {name for operand in expression[1] for name in names_in(operand)}
+    return {expression} if isinstance(expression, str) else set()

@@ -29,7 +29,7 @@ _PACKED_MACROS = {name: ["__attribute__", "(", "packed", ")"] for name in ("__pa
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|//[^\n]*", re.DOTALL)
 _DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _DEFINE = re.compile(r"\s*#\s*define\s+(\w+)\s+(\S.*)")
-_TOKEN = re.compile(r'"[^"\n]*"|\w+|\.\.\.|<<|>>|[<>=!]=|\S')
+_TOKEN = re.compile(r'"[^"\n]*"|\w+|\.\.\.|<<|>>|&&|\|\||[<>=!]=|\S')
 _SPELLINGS = {"__const": "const", "__signed__": "signed", "alignas": "_Alignas", "complex": "_Complex"}
 _TAGS = {"struct", "union", "enum"}
 _BASIC = {"void", "char", "short", "int", "long", "float", "double", "signed", "unsigned"}
@@ -219,7 +219,7 @@ def _find_type_names(tokens: list[str], known: Container[str]) -> tuple[list[str
         before = out[-1] if out else ""
         after = [*tokens[index + 1 : index + 3], "", ""]
         following = after[1] if after[0] == "const" else after[0]
-        if token == "&" and not in_bounds and not in_value:
+        if token in ("&", "&&") and not in_bounds and not in_value:
             token = "*"  # A C++ reference is passed as a pointer.
         elif not token.isidentifier() or token in _KEYWORDS or before in _TAGS:
             pass
@@ -235,7 +235,7 @@ def _find_type_names(tokens: list[str], known: Container[str]) -> tuple[list[str
             if is_type_next or before == "*" or before in _BASIC or before in names:
                 continue
             names[token] = None
-        elif following in ("*", "&") or (following == ";" and not in_braces and _in_typedef(out)):
+        elif following in ("*", "&", "&&") or (following == ";" and not in_braces and _in_typedef(out)):
             names[token] = None
         out.append(token)
     return out, list(names)

@@ -71,6 +71,15 @@ call_options = _group(
     click.option(
         "--domain", metavar="NAME=LOW:HIGH", multiple=True, help="The values that an input may have."
     ),
+    click.option(
+        "--require", metavar="CONDITION", multiple=True, help="What sizes it takes, as in 'n % 32 == 0'."
+    ),
+    click.option(
+        "--reference", metavar="FUNCTION", help="Compare it with this function of the same prototype."
+    ),
+    click.option(
+        "--tolerance", metavar="X", type=float, help="The error allowed, relative to the largest value."
+    ),
     rule_options,
     click.option("--vector-length", metavar="BITS", type=int, help="SVE's, in place of the core's own."),
     click.option("--strict-alignment", is_flag=True, help="Every unaligned access faults."),

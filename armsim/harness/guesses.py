@@ -9,12 +9,14 @@ import re
 import shlex
 from dataclasses import replace
 
+from armsim.errors import ArmsimError
 from armsim.findings.finding import Finding
 from armsim.findings.rules import RULES
 from armsim.harness.kernel import Kernel
 from armsim.results.run import Run
 from armsim.shapes import Shape
 from armsim.simulation.options import Options
+from armsim.workloads.inferred.inference import GroundlessGemm
 from armsim.workloads.inferred.micro_prototype import USUAL_PROTOTYPE
 from armsim.workloads.inferred.plain_layer import PlainLayer
 from armsim.workloads.values import CONFIRMING
@@ -37,12 +39,30 @@ def is_confirmed(kernel: Kernel, options: Options) -> bool:
         return False  # a layer was tried on those shapes when its candidate was chosen
     for shape in kernel.workload.probes(kernel.tile):
         for values in CONFIRMING:
-            verification = kernel.trial(kernel.probe(shape, values), options)
+            problem = kernel.probe(shape, values)
+            if not kernel.convention.legal(problem):
+                break
+            verification = kernel.trial(problem, options)
             if verification.verified:
                 return True
             if not verification.finding:  # The call did not return, and other values will not change that.
                 break
     return False
+
+
+def require_grounds(kernel: Kernel, options: Options) -> None:
+    """Raise if nothing suggests that the function is a GEMM, and it does not turn out to be one.
+
+    Whatever such a function did with a GEMM's arguments would say nothing about it.
+    """
+    if isinstance(kernel.convention, GroundlessGemm) and not is_confirmed(kernel, options):
+        cause = (
+            kernel.library.why_undeclared(kernel.symbol) or "It has no prototype in its debug information."
+        )
+        raise ArmsimError(
+            f"armsim cannot tell how to call {kernel.name}. {cause} Give one with --proto, "
+            "or say what it computes with --workload, or with --size if it is a GEMM."
+        )
 
 
 def settle_guess(kernel: Kernel, run: Run, options: Options) -> Run:

@@ -34,6 +34,7 @@ class KernelOptions(CallOptions, total=False):
     place: Pairs | None
     slack: Pairs | None
     domain: Pairs | None
+    require: str | Sequence[str]
     ignore: str | Sequence[str]
     raw: bool
     cc: str | None

@@ -20,16 +20,19 @@ from armsim.shapes import Shape, Tile, format_shape
 from armsim.simulation.call import Call
 from armsim.simulation.callee import Callee, LoadedLibrary
 from armsim.simulation.options import Options
+from armsim.simulation.undefined import examine
 from armsim.workloads.blocked import bind_micro_kernel
 from armsim.workloads.catalogue import workload_named
 from armsim.workloads.convention import Binding
 from armsim.workloads.dimensions import named_shape
+from armsim.workloads.inferred.from_prototype import extents_of
 from armsim.workloads.inferred.inference import choose_convention
 from armsim.workloads.inferred.plain_gemm import STRIDES
 from armsim.workloads.micro_kernel import MicroKernel
 from armsim.workloads.packing import tile_in_name, tiles_in_name
 from armsim.workloads.problem import DTYPES, Problem
 from armsim.workloads.request import Request
+from armsim.workloads.requirements import nearest_allowed
 from armsim.workloads.values import USUAL, ValueFamily
 from armsim.workloads.verification import Verification, verify
 
@@ -38,6 +41,7 @@ from armsim.workloads.verification import Verification, verify
 # whole exp at worst.
 LEAST_BUDGET = 5 * 10**7
 INSTRUCTIONS_PER_OPERATION = {"product": 100, "pooling": 200, "activation": 3000, "softmax": 3000}
+LONGEST_EXPLAINED = 2 * 10**7  # A longer run that fails is not rerun to look for undefined values.
 PROBE_BUDGET = 10**6
 PROBE_DEPTH = 16
 
@@ -57,13 +61,15 @@ class Kernel:
         self.library, self.vector_length = loaded.library, options.vector_length or 128
         self.name, self.symbol, self.request = symbol.plain_name, symbol, request
         self.convention, self.guessed = choose_convention(loaded, symbol, request, options)
+        # A reference must get through the same call with no fault, which settles any guess.
+        self.guessed &= not request.reference
         self.function = Callee(loaded, symbol, self.convention.prototype)
         self.workload = workload_named(self.convention.workload) if self.convention.workload else None
         self.tile = self._settle_tile()
-        # Another member of an archive would displace the kernel's emulator, so `Problem.call` has its own.
-        self._others = LoadedLibrary(self.library)
         self._accumulates: bool | None = None
+        self._tolerance = options.tolerance
         self._check_request()
+        self._add_requirements()
 
     @property
     def default_shape(self) -> dict[str, int]:
@@ -83,6 +89,15 @@ class Kernel:
                 raise ArmsimError(f"the dimension {name} must be a whole number from 0 up, not {value}")
         return {name: int(value) for name, value in asked.items()}
 
+    @property
+    def shape_to_run(self) -> Shape:
+        """The default shape with the dimensions that the user gave, moved to meet any --require."""
+        shape = self.default_shape | self.asked_shape
+        return self.nearest_allowed(shape) or shape
+
+    def nearest_allowed(self, shape: Shape) -> Shape | None:
+        return nearest_allowed(self.request.requirements, shape, self.request.settings, self.asked_shape)
+
     def problem(self, shape: Shape, **variation: Any) -> Problem:
         """The inputs for one shape. `variation` sets other fields of the Problem, such as `padding`."""
         variation["settings"] = {
@@ -100,13 +115,18 @@ class Kernel:
             pointer_bytes=self.library.architecture.pointer_bytes,
             places=self.request.places,
             slack=self.request.slack,
+            tolerance=self._tolerance,
             domain={**self.convention.domain, **self.request.domain},
             **variation,
         )
 
     def probe(self, shape: Shape, values: ValueFamily = USUAL) -> Problem:
         """A problem on a shape of armsim's choosing, for which strides from --set may be too short."""
-        problem = self.problem({**self.default_shape, **shape}, values=values)
+        shape = {**self.default_shape, **shape}
+        problem = self.problem(
+            nearest_allowed(self.request.requirements, shape, self.request.settings, ()) or shape,
+            values=values,
+        )
         problem.settings = {name: value for name, value in problem.settings.items() if name not in STRIDES}
         return problem
 
@@ -114,7 +134,7 @@ class Kernel:
         """Run a problem once, untimed, only to learn whether its result is right."""
         call, binding = self.prepare(problem, replace(options, budget=None))
         outcome = call.run_plainly()
-        return self.verdict(outcome.stop is None, problem, binding, outcome.value)
+        return self.verdict(call, outcome.stop is None, problem, binding, outcome.value)
 
     def prepare(
         self, problem: Problem, options: Options, after: Problem | None = None
@@ -158,29 +178,33 @@ class Kernel:
 
     def run(self, problem: Problem, options: Options) -> Run:
         call, binding = self.prepare(problem, options)
-        run = self.judged(call.run(), problem, binding)
+        run = self.judged(call, call.run(), problem, binding)
         # A stray value can cause any fault that depends on the data, but none of those of the ABI.
         is_suspect = any(not RULES[each.rule].stands_under_guess for each in run.errors)
-        if is_suspect and call.undefined_reads:
-            places = ", ".join(call.undefined_reads[:4])
-            note = f"It read undefined values from {places}. `armsim check` shows whether they are the cause."
+        if is_suspect and run.instructions < LONGEST_EXPLAINED and (undefined := examine(call).undefined):
+            note = f"`armsim check` can say more about this: it finds that {undefined[0].message}."
             return replace(run, notes=(*run.notes, note))
         return run
 
-    def verdict(self, completed: bool, problem: Problem, binding: Binding, value: object) -> Verification:
+    def verdict(
+        self, call: Call, completed: bool, problem: Problem, binding: Binding, value: object
+    ) -> Verification:
         """Compare what a call returned and wrote with the reference."""
+        if call.comparison:
+            return Verification(*call.comparison)
         if completed and binding.status not in (None, value):
             text = f"returns the status {value}, not {binding.status}"
             return Verification(False, text, Finding("wrong-result", f"{self.name} {text}"))
         if completed:
             return verify(self.name, self.convention, problem, binding)
         return Verification(
-            False if self.workload or self.convention.reference else None, "none: the call did not return"
+            False if self.workload or self.convention.reference or call.reference else None,
+            "none: the call did not return",
         )
 
-    def judged(self, run: Run, problem: Problem, binding: Binding) -> Run:
+    def judged(self, call: Call, run: Run, problem: Problem, binding: Binding) -> Run:
         """The run, with the comparison of its result and a description of the problem added."""
-        verdict = self.verdict(run.completed, problem, binding, run.value)
+        verdict = self.verdict(call, run.completed, problem, binding, run.value)
         workload_result = WorkloadResult(
             workload=self.workload.name if self.workload else None,
             shape=problem.shape,
@@ -196,7 +220,9 @@ class Kernel:
             operations=self.workload.operations(problem.shape) if self.workload else None,
             guessed=self.guessed and not verdict.verified,
         )
-        findings = [*run.findings, verdict.finding] if verdict.finding else run.findings
+        findings = (
+            [*run.findings, verdict.finding] if verdict.finding and not call.comparison else run.findings
+        )
         return replace(
             run,
             workload_result=workload_result,
@@ -217,7 +243,9 @@ class Kernel:
 
     def _call_other(self, options: Options, name: str, prototype: str, *arguments: object) -> object:
         """`Problem.call`: run another function of the library for a convention, such as a packing routine."""
-        call = self._others.callee(name, prototype).prepare([arguments], replace(options, progress=None))
+        call = self.function.loaded.sibling.callee(name, prototype).prepare(
+            [arguments], replace(options, progress=None, reference=None)
+        )
         outcome = call.emulator.execute(call.job, Poison(ZERO))
         if outcome.stop:
             reason = call.findings(outcome)[-1].message
@@ -233,7 +261,9 @@ class Kernel:
         assert self.tile and self.workload
         problem = self.problem({"m": self.tile.mr, "n": self.tile.nr, "k": PROBE_DEPTH})
         binding = bind_micro_kernel(replace(micro, accumulates=True), problem)
-        call = self.function.prepare(binding.calls, replace(options, budget=PROBE_BUDGET, progress=None))
+        call = self.function.prepare(
+            binding.calls, replace(options, budget=PROBE_BUDGET, progress=None, reference=None)
+        )
         call.run_plainly()
         assert isinstance(binding.result, Buffer)
         with np.errstate(all="ignore"):
@@ -293,6 +323,26 @@ class Kernel:
 
     def parameter_names(self) -> set[str]:
         return {parameter.name.lower() for parameter in self.function.prototype.parameters}
+
+    def _add_requirements(self) -> None:
+        """Make what --require says part of the convention's own limits."""
+        request, convention = self.request, self.convention
+        if not request.requirements:
+            return
+        known = {*self.default_shape, *request.settings, *extents_of(self.function.prototype, request)}
+        for requirement in request.requirements:
+            for name in sorted(requirement.names - known):
+                sizes = ", ".join(sorted(known))
+                raise ArmsimError(f"--require {requirement.text!r}: {name} is not one of the sizes, {sizes}")
+
+        def legal(problem: Problem) -> bool:
+            values = {**problem.settings, **problem.shape}
+            return all(each.holds(values) for each in request.requirements) and convention.legal(problem)
+
+        limits = filter(
+            None, (convention.limits, *(f"it requires {each.text}" for each in request.requirements))
+        )
+        self.convention = replace(convention, legal=legal, limits="; ".join(limits))
 
     def _check_request(self) -> None:
         request, dtype = self.request, self.convention.dtype

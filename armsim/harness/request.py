@@ -8,6 +8,7 @@ from armsim.harness import notation
 from armsim.harness.spec import load_spec
 from armsim.workloads.convention import Convention
 from armsim.workloads.request import Request
+from armsim.workloads.requirements import parse_requirement
 
 T = TypeVar("T")
 
@@ -29,6 +30,8 @@ def read_request(given: Mapping[str, Any], *, load: bool = True) -> Request:
     return Request(
         spec=(load_spec(path) if path else spec) if load else None,
         spec_path=path,
+        reference=parsed("reference", str),
+        requirements=tuple(map(parse_requirement, notation.as_texts(given.get("require")))),
         prototype=given.get("proto"),
         tile=parsed("tile", notation.parse_tile),
         block=parsed("block", notation.parse_block),

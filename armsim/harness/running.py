@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Unpack
 
 from armsim.findings.ignores import Ignores
-from armsim.harness.guesses import settle_guess
+from armsim.harness.guesses import require_grounds, settle_guess
 from armsim.harness.invocation import Invocation, KernelOptions, read_invocation
 from armsim.harness.kernel import Kernel
 from armsim.harness.notation import Factors, File, Pairs
@@ -34,6 +34,7 @@ def run(
     place: Pairs | None = None,
     slack: Pairs | None = None,
     domain: Pairs | None = None,
+    require: str | Sequence[str] = (),
     ignore: str | Sequence[str] = (),
     raw: bool = False,
     cc: str | None = None,
@@ -56,6 +57,7 @@ def run(
         "place": place,
         "slack": slack,
         "domain": domain,
+        "require": require,
         "ignore": ignore,
         "raw": raw,
         "cc": cc,
@@ -72,7 +74,8 @@ def run_kernel(invocation: Invocation, function: str | None) -> Run:
     with blaming_spec(request.spec_path):
         symbol = find_function(library, function) if function else choose_function(library, request)
         kernel = Kernel(invocation.loaded, symbol, request, options)
-        done = kernel.run(kernel.problem(kernel.default_shape | kernel.asked_shape), options)
+        require_grounds(kernel, replace(options, progress=None))
+        done = kernel.run(kernel.problem(kernel.shape_to_run), options)
         done = settle_guess(kernel, done, replace(options, progress=None))
     return without_ignored(done, invocation.ignores)
 

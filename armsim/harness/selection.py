@@ -61,7 +61,7 @@ def select_functions(library: Library, glob: str | None, request: Request) -> li
         return [find_function(library, glob)]
     if not glob:
         return _candidates(library, request)
-    found = [symbol for symbol in callable_functions(library) if matches(symbol, glob)]
+    found = [symbol for symbol in _kernels(library, request) if matches(symbol, glob)]
     if not found:
         raise ArmsimError(f"no function of {library.title} matches {glob!r}. `armsim list` shows them.")
     return sorted(found, key=lambda symbol: symbol.name)
@@ -82,10 +82,16 @@ def choose_function(library: Library, request: Request) -> FunctionSymbol:
     )
 
 
+def _kernels(library: Library, request: Request) -> list[FunctionSymbol]:
+    """The functions that can be called, apart from the user's reference."""
+    reference = request.reference and library.find(request.reference).name
+    return [symbol for symbol in callable_functions(library) if symbol.name != reference]
+
+
 def _candidates(library: Library, request: Request) -> list[FunctionSymbol]:
     """The functions whose names fit the spec, workload, layout and tile, preferring global ones."""
     tile, spec, workload, layout = request.tile, request.spec, request.workload, request.layout
-    functions = callable_functions(library)
+    functions = _kernels(library, request)
     if spec and spec.symbols:
         functions = [symbol for symbol in functions if spec.matches(symbol.plain_name)]
     if not functions:

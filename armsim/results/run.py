@@ -58,6 +58,7 @@ class Run:
     heap_bytes: int
     notes: tuple[str, ...] = ()
     workload_result: WorkloadResult | None = None
+    matches_reference: bool | None = None  # whether it agreed with the user's own reference, if one was named
     timeline: Sequence[TimelineRow] = ()
     program: ProgramProfile | None = None
     vector_length: int | None = None  # SVE's, in bits
@@ -105,7 +106,7 @@ class Run:
 
     @property
     def verified(self) -> bool | None:
-        return self.workload_result.verified if self.workload_result else None
+        return self.workload_result.verified if self.workload_result else self.matches_reference
 
     @cached_property
     def buffers(self) -> dict[str, BufferUse]:
@@ -170,7 +171,8 @@ class Run:
                 key: getattr(workload_result, key, None)
                 for key in ("workload", "dtype", "convention", "prototype")
             },
-            **{key: getattr(workload_result, key, None) for key in ("operations", "verified")},
+            "operations": workload_result and workload_result.operations,
+            "verified": self.verified,
             "guessed": bool(workload_result and workload_result.guessed),
             "value": _plain(self.value),
             **{key: getattr(self, key) for key in ("completed", "cycles", "kernel_cycles", "instructions")},

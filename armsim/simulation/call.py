@@ -20,8 +20,9 @@ from armsim.results.buffers import OWNER_NAMES, BufferUse, Geometry
 from armsim.results.profile import Profile
 from armsim.results.run import Run
 from armsim.results.timeline import steady_window, timeline_rows
-from armsim.simulation.findings import collect_findings, dropped_events_notes, undefined_reads
+from armsim.simulation.findings import collect_findings, dropped_events_notes
 from armsim.simulation.options import DEFAULT_BUDGET, Options
+from armsim.simulation.reference import ReferenceComparison, ReferenceResult
 from armsim.tracing.container import Description, TraceWriter
 
 
@@ -48,7 +49,8 @@ class Call:
             platform = replace(options.platform, reserves_x18=True, shadow_call_stack=True)
             options = replace(options, platform=platform)
         self.emulator, self.name, self.options = emulator, name, options
-        self.undefined_reads: list[str] = []  # the places whose poison the last `run` read
+        self.reference: ReferenceResult | None = None
+        self.comparison: ReferenceComparison | None = None  # of the last outcome to be delivered
         if options.vector_length:
             prototype = parse_prototype(prototype.text, options.platform, options.vector_length // 8)
         self.job = CallJob(
@@ -81,8 +83,10 @@ class Call:
             _, outcome = self._measured(poison, window)
             entries = copy_array(self.emulator.timeline, "TimelineEntry", len(window))
             run = replace(run, timeline=timeline_rows(entries, run.profile.rows, run.loops[0]))
-        self.undefined_reads = undefined_reads(outcome, self.context(outcome))
         self.deliver(outcome)
+        if self.comparison:
+            found = filter(None, [self.comparison.finding])
+            run = replace(run, matches_reference=self.comparison.matches, findings=[*run.findings, *found])
         return run
 
     def run_plainly(self) -> Outcome:
@@ -113,7 +117,12 @@ class Call:
         return run, outcome
 
     def deliver(self, outcome: Outcome) -> None:
-        """Copy what the kernel wrote from guest memory to the user's arrays."""
+        """Copy what the kernel wrote to the user's arrays, and compare it with any reference."""
+        self.comparison = None
+        if self.reference and not outcome.stop:
+            self.comparison = self.reference.compare(
+                self.name, self.job.layout, outcome, self.options.tolerance
+            )
         for block, memory in zip(self.job.layout.blocks, outcome.memory, strict=True):
             block.copy_out(memory)
 

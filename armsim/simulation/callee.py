@@ -3,18 +3,23 @@
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 
 from armsim.calling.layout import Calls
 from armsim.calling.prototype import parse_prototype
 from armsim.emulator.emulator import Emulator
 from armsim.errors import ArmsimError
 from armsim.files import refuse_overwrite
+from armsim.findings.rules import RULES
 from armsim.loader.demangle import demangle
 from armsim.loader.image import Image
 from armsim.loader.library import FunctionSymbol, Library
+from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.run import Run
 from armsim.simulation.call import Call
 from armsim.simulation.options import Options
+from armsim.simulation.reference import ReferenceResult
 from armsim.simulation.undefined import run_examined
 
 
@@ -30,6 +35,14 @@ class LoadedLibrary:
         self.library = library
         self._emulator: Emulator | None = None
         self._lock, self._is_running = threading.RLock(), False
+
+    @cached_property
+    def sibling(self) -> "LoadedLibrary":
+        """The same library with an emulator of its own, for the functions that are run beside a kernel.
+
+        In an archive those may lie in another member, which would otherwise displace the kernel's emulator.
+        """
+        return LoadedLibrary(self.library)
 
     def callee(self, name: str | int, prototype: str | None = None) -> "Callee":
         """A function by its symbol, C++ name or address. Without a C prototype, its DWARF must give one."""
@@ -85,7 +98,25 @@ class Callee:
         """Place the arguments of one or more calls, without running them."""
         if options.trace:
             refuse_overwrite("trace", options.trace, self.loaded.library.paths)
-        return Call(self.emulator, self.entry, self.name, self.prototype, self.vector_pcs, calls, options)
+        call = Call(self.emulator, self.entry, self.name, self.prototype, self.vector_pcs, calls, options)
+        if options.reference:
+            call.reference = self._run_reference(options.reference, calls, options)
+        return call
+
+    def _run_reference(self, name: str, calls: Calls, options: Options) -> ReferenceResult:
+        """It runs in guest memory only, so the user's arrays are still as the kernel must find them."""
+        reference = self.loaded.sibling.callee(name, self.prototype.text)
+        if reference.symbol == self.symbol:
+            raise ArmsimError(f"{self.name} cannot be its own reference: name the kernel with --function")
+        call = reference.prepare(calls, replace(options, reference=None, budget=None, progress=None))
+        outcome = call.emulator.execute(call.job, Poison(ZERO))
+        for fault in call.findings(outcome):
+            if fault.severity == "error" and (outcome.stop or not RULES[fault.rule].stands_under_guess):
+                raise ArmsimError(
+                    f"the reference is at fault, or does not take these arguments: {fault.message}. "
+                    "Check it with `armsim check`, or describe the call with --proto and --require."
+                )
+        return ReferenceResult(reference.name, call.job.layout, reference.prototype.result, outcome)
 
     def run(self, arguments: Sequence[object], options: Options, *, find_undefined: bool = False) -> Run:
         """Make one call. `find_undefined` adds the reruns that expose reliance on undefined values."""

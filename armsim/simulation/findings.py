@@ -63,17 +63,5 @@ def describe_event(
     return replace(finding, count=event.repeats, variant=variant)
 
 
-def undefined_reads(outcome: Outcome, context: DiagnosticContext) -> list[str]:
-    """The registers and buffers from which the call read a value that nothing had defined."""
-    places = [
-        context.register_name(event.subject)
-        if event.kind == lib.EVENT_POISON_READ
-        else outcome.regions[event.subject].name
-        for event in events_of(outcome)
-        if event.kind in (lib.EVENT_POISON_READ, lib.EVENT_UNWRITTEN_READ)
-    ]
-    return list(dict.fromkeys(places))
-
-
 def dropped_events_notes(count: int) -> list[str]:
     return ["There were more faults than armsim can list. Fix these, and run again."] if count else []

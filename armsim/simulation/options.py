@@ -1,5 +1,6 @@
 """The options of a call."""
 
+import math
 import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -38,6 +39,8 @@ class CallOptions(TypedDict, total=False):
     timeline: bool
     trace: Name | None
     progress: Callable[[int], None] | None
+    reference: str | None
+    tolerance: float | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,8 @@ class Options:
     progress: Callable[[int], None] | None
     vector_length: int | None  # in bits; None without SVE
     is_length_given: bool = False  # whether the user chose `vector_length`
+    reference: str | None = None  # the function to compare the call with
+    tolerance: float | None = None  # in place of armsim's own estimate of the rounding error
     machine_for: Callable[[str], Machine] | None = None  # of another default core; None if the user chose one
 
     def fitted_to(self, code: Image | Library) -> "Options":
@@ -104,6 +109,11 @@ def read_options(machine: Machine | None = None, /, **given: Unpack[CallOptions]
     trace = given.get("trace")
     if not isinstance(trace, str | os.PathLike | None):
         raise ArmsimError(f"trace must be a path, not {trace!r}")
+    reference, tolerance = given.get("reference"), given.get("tolerance")
+    if not isinstance(reference, str | None):
+        raise ArmsimError(f"reference must be the name of a function in the same program, not {reference!r}")
+    if tolerance is not None and not (isinstance(tolerance, Real) and 0 <= float(tolerance) < math.inf):
+        raise ArmsimError(f"tolerance must be a number from 0 up, such as 1e-4, not {tolerance!r}")
     core, board = given.get("core"), given.get("board")
     select = partial(
         select_machine,
@@ -127,6 +137,8 @@ def read_options(machine: Machine | None = None, /, **given: Unpack[CallOptions]
         progress,
         _read_vector_length(given.get("vector_length"), machine.core),
         given.get("vector_length") is not None,
+        reference,
+        None if tolerance is None else float(tolerance),
         select if is_default else None,
     )
 

@@ -27,8 +27,19 @@ if TYPE_CHECKING:
     from armsim.tuning.worker import JobRunner
 
 MACHINE_OPTIONS = ("l1d", "l2", "l3", "prefetch")
-REQUEST_OPTIONS = ("workload", "dtype", "proto", "settings", "spec", "place", "slack", "domain")
-CALL_OPTIONS = ("platform", "cache", "budget", "vector_length", "strict_alignment")
+REQUEST_OPTIONS = (
+    "workload",
+    "dtype",
+    "proto",
+    "settings",
+    "spec",
+    "place",
+    "slack",
+    "domain",
+    "require",
+    "reference",
+)
+CALL_OPTIONS = ("platform", "cache", "budget", "vector_length", "strict_alignment", "reference", "tolerance")
 _COMPILER_SETTINGS = ("ARMSIM_CC", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 BuildOptions = tuple[
     str, tuple[tuple[str, Any], ...], str | None

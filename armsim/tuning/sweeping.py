@@ -17,7 +17,7 @@ MAX_JOBS = 1024
 _NOT_RUN = failure("not run")
 _CROSSED = ("tile", "block", "size", "shape", "layout", "core", "board", "cflags", "defines")
 _SHARED = (*REQUEST_OPTIONS, "ignore", "raw", "cc")
-_OPTIONS = (*_CROSSED, *_SHARED, *MACHINE_OPTIONS, *CALL_OPTIONS)
+_OPTIONS = tuple(dict.fromkeys((*_CROSSED, *_SHARED, *MACHINE_OPTIONS, *CALL_OPTIONS)))
 
 
 def sweep(

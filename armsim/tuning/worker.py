@@ -118,7 +118,7 @@ def _describe(invocation: Invocation, symbol: FunctionSymbol) -> dict[str, Any]:
         kernel = Kernel(loaded, symbol, request, options)
         if kernel.workload:
             fixed = kernel.convention.shape.keys() | kernel.asked_shape.keys()
-            free = {name: size for name, size in kernel.default_shape.items() if name not in fixed}
+            free = {name: size for name, size in kernel.shape_to_run.items() if name not in fixed}
             described |= {"workload": kernel.workload.name, "tile": kernel.tile, "shape": free}
     return described
 

@@ -108,6 +108,7 @@ class Problem:
     # (name, prototype, *arguments): what another function of the program returns. It is not timed.
     call: Callable[..., Any] = _no_program
     values: ValueFamily = USUAL
+    tolerance: float | None = None  # from --tolerance, in place of the reference's own
     domain: Domain = field(default_factory=dict)
     strides: Mapping[str, int] = field(default_factory=dict)  # by buffer, the elements from row to row
     in_place: bool = False  # pass the input as the output too, where the convention allows it

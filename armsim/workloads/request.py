@@ -6,6 +6,7 @@ from pathlib import Path
 
 from armsim.shapes import Blocking, Tile
 from armsim.workloads.convention import Convention
+from armsim.workloads.requirements import Requirement
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Request:
 
     spec: Convention | None = None
     spec_path: Path | None = None  # the file that `spec` came from, for messages that blame one of its lines
+    reference: str | None = None  # the function whose results are taken as right
+    requirements: tuple[Requirement, ...] = ()
     prototype: str | None = None
     tile: Tile | None = None
     block: Blocking | None = None

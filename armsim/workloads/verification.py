@@ -46,6 +46,11 @@ def _compare(
     choices = [("", expected.value)]
     if binding.added_to is not None:
         choices = [(", stored", expected.value), (", added to the output", expected.value + binding.added_to)]
+    if problem.tolerance is not None:
+        largest = np.abs(expected.value[np.isfinite(expected.value)]).max(initial=0)
+        expected = expected._replace(
+            tolerance=problem.tolerance * (largest if output.dtype.kind == "f" else 1)
+        )
     # Hardware may flush denormals to zero, as 32-bit NEON always does.
     tolerance = expected.tolerance + (float(np.finfo(output.dtype).tiny) if output.dtype.kind == "f" else 0)
     is_open = _has_no_answer(expected, output.dtype) & (problem.values is not USUAL)

@@ -93,7 +93,7 @@ def test_a_prototype_with_bounds_is_tried_at_every_length(cli):
 
 
 def test_branches_that_went_one_way_are_listed(cli):
-    source = cli.assembly("cmp w0, #1000\nb.gt 1f\ntbz w0, #0, 1f\nnop\n1:")
+    source = cli.assembly("cmp w0, #99, lsl #12\nb.gt 1f\ntbz w0, #0, 1f\nnop\n1:")
     result = cli("check", source, "--proto", RELU, "--json", "-")
     [branch] = result.json["runs"][0]["missed_branches"]
     assert (branch["line"], branch["never"]) == (3, "taken")

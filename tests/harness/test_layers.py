@@ -133,7 +133,8 @@ def test_activations_are_known_by_name_and_told_apart(cli, name, formula):
     body = f"while (len--) {{ float v = data[len]; data[len] = {formula}; }}"
     path = cli.c(f"#include <math.h>\nvoid {name}(float *data, long len) {{ {body} }}")
     assert verified(run(cli, path, shape="h=5,w=7"))["shape"] == {"n": 35}
-    assert run(cli, path, "--workload", "relu", shape="n=35").status == 2
+    # relu6 agrees with relu on small values, which confirms the call and leaves the kernel to blame.
+    assert run(cli, path, "--workload", "relu", shape="n=35").status == (1 if name == "relu6" else 2)
 
 
 def test_check_finds_a_softmax_that_overflows(cli):
@@ -145,7 +146,7 @@ def test_check_finds_a_softmax_that_overflows(cli):
     }""")
     verified(run(cli, path, shape="n=9"))
     result = cli("check", path)
-    assert result.status == 1 and "overflows" in result.out + result.err
+    assert result.status == 1 and "Smallest input: X = [[89]]" in result.out
 
 
 def test_a_pool_with_its_window_built_in(cli):

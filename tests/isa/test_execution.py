@@ -82,9 +82,11 @@ def aim(instruction, registers):
     """Move the base so that the access falls in the data, at its weakest legal alignment."""
     memory = instruction.memory
     if memory is not None and memory.base is not None:
+        # An address keeps its top byte only if bit 55 is set, and this machine does not ignore that byte.
         registers[memory.base] = 0
+        base = registers[memory.base] = ~address_of(instruction, registers, 0) & 1 << 55
         skew = memory.alignment if memory.transfer is not Transfer.ZERO else 5
-        registers[memory.base] = (AIM + skew - address_of(instruction, registers, 0)) & MASK
+        registers[memory.base] = (base + AIM + skew - address_of(instruction, registers, 0)) & MASK
 
 
 def read_bits(instruction):

@@ -31,7 +31,7 @@ def a32(body, state, errors="", core="cortex-a53", target=ARMV7):
 
 
 PAST_THE_END = "ldr s0, [x1, x0, lsl #2]"
-SVE_LOAD = "ptrue p0.s; ld1w z0.s, p0/z, [x1]"  # eight floats on neoverse-v1
+SVE_LOAD = "whilelo p0.s, xzr, x0; ld1w z0.s, p0/z, [x1]"
 # `exec` knows no buffer's bounds, so these are the faults that it can see too.
 IN_ANY_PROGRAM = {
     "neon": a64("ldp q0, q1, [x1]; fmla v0.4s, v1.4s, v1.4s"),

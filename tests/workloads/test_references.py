@@ -36,10 +36,10 @@ def test_a_stride_of_zero_is_refused():
 def test_integer_sums_are_exact_and_requantised_ones_within_one():
     problem = problem_of(GEMM, "i8", m=1, n=2, k=1)
     problem.inputs |= {"A": np.int8([[13]]), "B": np.int8([[7, 100]]), "A_zero_point": 3}
-    value, tolerance = GEMM.reference(problem)
+    value, tolerance, *_ = GEMM.reference(problem)
     assert value.tolist() == [[70, 1000]] and not np.any(tolerance)
     problem.inputs |= {"scale": 0.11, "output_zero_point": 5, "max": 99}
-    value, tolerance = GEMM.reference(problem)
+    value, tolerance, *_ = GEMM.reference(problem)
     assert (value.tolist(), tolerance) == ([[13, 99]], 1)
 
 

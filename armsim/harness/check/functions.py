@@ -6,6 +6,7 @@ from typing import Unpack
 
 from armsim.errors import ArmsimError, UnsupportedError
 from armsim.harness.check.checking import check_kernel
+from armsim.harness.guesses import require_grounds
 from armsim.harness.invocation import Invocation, KernelOptions, read_invocation
 from armsim.harness.kernel import Kernel
 from armsim.harness.notation import File
@@ -60,6 +61,7 @@ class Checker:
     def _check(self, symbol: FunctionSymbol, progress: Callable[[str], None], timed: bool) -> Checked:
         invocation, options = self._invocation, self._invocation.options
         kernel = Kernel(invocation.loaded, symbol, invocation.request, options)
+        require_grounds(kernel, options)
         checked = check_kernel(kernel, options, ignores=invocation.ignores, progress=progress)
         return (
             replace(checked, run=kernel.run(kernel.problem(checked.typical_shape), options))

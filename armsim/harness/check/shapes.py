@@ -50,9 +50,7 @@ class ShapePlanner:
             self._kind = "image" if workload.layout else "gemm" if len(names) == 3 else "softmax"
             self._base = default | dict.fromkeys(names, SMALL)
         else:
-            bounds = [
-                name for name in extents_of(kernel.function.prototype) if name not in kernel.request.settings
-            ]
+            bounds = extents_of(kernel.function.prototype, kernel.request)
             self._kind, self._base = "other", dict.fromkeys(bounds, 5) | default
             names = list(self._base)
         self._lengths = [name for name in names if name not in kernel.asked_shape]
@@ -141,6 +139,7 @@ class ShapePlanner:
     def _new(self, shapes: Iterable[Shape]) -> list[Shape]:
         found = []
         for shape in map(self.fitted, shapes):
+            shape = self._kernel.nearest_allowed(shape) or shape
             if not self.is_legal(shape) and not self.is_legal(shape := self._substitute(shape)):
                 continue
             if (key := frozenset(shape.items())) not in self._proposed:

@@ -119,7 +119,7 @@ class Trials:
         self.instructions += outcome.instructions
         self.notes = max(self.notes, outcome.start_notes + outcome.output_notes, key=len)
         call.deliver(outcome)
-        verification = kernel.verdict(outcome.stop is None, problem, binding, outcome.value)
+        verification = kernel.verdict(call, outcome.stop is None, problem, binding, outcome.value)
         if case.poisons and not is_empty(case.shape):
             verification = self._accumulation.judged(verification, case.shape)
         findings += [verification.finding] if verification.finding else []

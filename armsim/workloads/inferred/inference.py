@@ -5,7 +5,8 @@ or DWARF read by its parameters' names, and last a default prototype for the wor
 suggests.
 """
 
-from dataclasses import replace
+import re
+from dataclasses import dataclass, replace
 
 from armsim.calling.prototype import Prototype, parse_prototype
 from armsim.calling.types import CType, Pointer, Scalar
@@ -32,8 +33,14 @@ from armsim.workloads.inferred.layout_search import first_that_verifies
 from armsim.workloads.inferred.micro_prototype import micro_convention
 from armsim.workloads.inferred.plain_gemm import C_TYPES, DEFAULT_PROTOTYPE, is_gemm, plain_gemm
 from armsim.workloads.inferred.plain_layer import plain_layer
+from armsim.workloads.packing import tile_in_name
 from armsim.workloads.problem import Workload
 from armsim.workloads.request import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class GroundlessGemm(Convention):
+    """A GEMM's call for a function whose name and options do not suggest one. Only a right result will do."""
 
 
 def choose_convention(
@@ -56,6 +63,8 @@ def choose_convention(
         _check_agreement(name, known, wanted, request)
         return known, False
     text = request.prototype or library.declared_prototype(symbol)
+    if request.reference and not text:  # A kernel in assembly has no prototype, but its reference in C has.
+        text = library.declared_prototype(library.find(request.reference))
     prototype = parse_prototype(text) if text else None
     workload = wanted
     if not wanted and not (prototype and is_gemm(prototype)):
@@ -63,7 +72,8 @@ def choose_convention(
     if workload in LAYERS:
         assert workload
         roles, source = _layer_roles(prototype, workload, request)
-        if roles.has_tensors and (wanted or not request.prototype or not _has_unset(roles, request)):
+        is_described = request.prototype or request.reference
+        if roles.has_tensors and (wanted or not is_described or not _has_unset(roles, request)):
             return _layer(loaded, symbol, roles, source, request, options)
         if wanted:
             example = default_prototype(workload).format(*C_TYPES["f32"])
@@ -85,23 +95,26 @@ def _gemm_or_bare(name: str, prototype: Prototype | None, request: Request) -> t
         if is_gemm(prototype):
             return plain_gemm(prototype, "--proto, as a GEMM", request.dtype), False
         if not request.workload:
-            return from_prototype(prototype, "--proto"), False
+            return from_prototype(prototype, "--proto", request), False
     if prototype and is_gemm(prototype):
         return plain_gemm(prototype, "the DWARF prototype, as a row-major GEMM", request.dtype), True
     default = _typed(DEFAULT_PROTOTYPE, request)
     if prototype and _kinds(prototype) != _kinds(default):
-        if "pointer" not in _kinds(prototype):
-            return from_prototype(prototype, "the DWARF prototype"), False
+        if "pointer" not in _kinds(prototype) or request.reference:
+            return from_prototype(prototype, "the DWARF prototype", request), False
         raise ArmsimError(
             f"{name} is declared as `{prototype.text}`, which armsim does not recognise as a GEMM. "
             "If it is one, pass it with --proto, naming its parameters m, n, k, a, b and c. "
             "If not, say what it computes with --workload; or pass it with --proto, giving arrays "
             "their bounds (as in `const float x[n]`) and numbers their values (--set n=37); "
-            "or describe the call with --spec."
+            "or compare it with another function, by --reference; or describe the call with --spec."
         )
     if prototype:  # the default's order of roles, with the declared types
         default = _renamed(prototype, default)
-    return plain_gemm(default, "the default prototype, as a row-major GEMM", request.dtype), True
+    convention = plain_gemm(default, "the default prototype, as a row-major GEMM", request.dtype)
+    said = request.workload, request.tile, request.block, request.shape, request.dtype, request.settings
+    has_grounds = prototype or any(said) or workload_in_name(name) == "gemm" or tile_in_name(name)
+    return convention if has_grounds else GroundlessGemm(**vars(convention)), True
 
 
 def _layer_roles(prototype: Prototype | None, workload: Workload, request: Request) -> tuple[LayerRoles, str]:
@@ -191,7 +204,12 @@ def _check_layout(name: str, layout: str | None, request: Request) -> None:
 
 
 def _typed(template: str, request: Request) -> Prototype:
-    return parse_prototype(template.format(*C_TYPES.get(request.dtype or "", C_TYPES["f32"])))
+    """A default prototype for the request's element type.
+
+    Its sizes fill their registers, which suits a function that takes int and one that takes size_t alike.
+    """
+    text = template.format(*C_TYPES.get(request.dtype or "", C_TYPES["f32"]))
+    return parse_prototype(re.sub(r"\bint\b", "ptrdiff_t", text))
 
 
 def _renamed(prototype: Prototype, model: Prototype) -> Prototype:

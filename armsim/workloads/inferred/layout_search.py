@@ -10,6 +10,7 @@ from armsim.workloads.inferred.plain_layer import PlainLayer
 from armsim.workloads.packing import tile_in_name
 from armsim.workloads.problem import Problem, Workload
 from armsim.workloads.request import Request
+from armsim.workloads.requirements import nearest_allowed
 from armsim.workloads.values import CONFIRMING
 from armsim.workloads.verification import verify
 
@@ -31,7 +32,17 @@ def first_that_verifies(
     for values, probe in product(CONFIRMING, probes):
         for index, layer in enumerate(candidates[:LIKELIEST] if probe is probes[-1] else candidates):
             shape = layer.candidate.adapted(probe)
-            problem = Problem(shape, layer.dtype, name, tile, workload, request.settings, values=values)
+            shape = dict(nearest_allowed(request.requirements, shape, request.settings, ()) or shape)
+            problem = Problem(
+                shape,
+                layer.dtype,
+                name,
+                tile,
+                workload,
+                request.settings,
+                values=values,
+                tolerance=options.tolerance,
+            )
             if (key := (values, index, *shape.values())) in tried or not layer.legal(problem):
                 continue
             tried.add(key)
@@ -40,7 +51,7 @@ def first_that_verifies(
             binding = layer.bind(problem)
             budget = BUDGET + INSTRUCTIONS_PER_OPERATION * workload.operations(shape)
             outcome = function.prepare(
-                binding.calls, replace(options, budget=budget, progress=None)
+                binding.calls, replace(options, budget=budget, progress=None, reference=None)
             ).run_plainly()
             if outcome.stop:  # Other values will not make it return.
                 tried |= {(other, *key[1:]) for other in CONFIRMING}
