@@ -52,14 +52,16 @@ def nearest_allowed(
     Each unmet requirement is met by moving one dimension: up if that will do, and otherwise down.
     """
     moves = [*range(1, LONGEST_SEARCH), *range(-1, -LONGEST_SEARCH, -1)]
-    for _ in range(2 * len(requirements) + 1):  # Meeting one requirement may break another.
-        unmet = next((each for each in requirements if not each.holds({**settings, **shape})), None)
-        if unmet is None:
-            return shape
-        free = sorted(unmet.names & shape.keys() - set(fixed))
+
+    def unmet(sizes: Shape) -> list[Requirement]:
+        return [each for each in requirements if not each.holds({**settings, **sizes})]
+
+    while broken := unmet(shape):
+        free = sorted(broken[0].names & shape.keys() - set(fixed))
         moved = ({**shape, name: shape[name] + by} for by in moves for name in free if shape[name] + by > 0)
-        found = next((each for each in moved if unmet.holds({**settings, **each})), None)
+        # A move must not break a requirement that held, so each leaves fewer to meet.
+        found = next((each for each in moved if set(unmet(each)) <= set(broken[1:])), None)
         if found is None:
             return None
         shape = found
-    return None
+    return shape
