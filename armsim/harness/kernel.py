@@ -9,6 +9,7 @@ import numpy as np
 
 from armsim.calling.buffer import Buffer
 from armsim.calling.layout import Series
+from armsim.calling.types import round_up
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.finding import Finding
 from armsim.findings.rules import RULES
@@ -42,6 +43,7 @@ from armsim.workloads.verification import Verification, verify
 LEAST_BUDGET = 5 * 10**7
 INSTRUCTIONS_PER_OPERATION = {"product": 100, "pooling": 200, "activation": 3000, "softmax": 3000}
 LONGEST_EXPLAINED = 2 * 10**7  # A longer run that fails is not rerun to look for undefined values.
+PADDED_SIDE, PADDED_INSTRUCTIONS = 64, 20  # for each operation, once the channels or sides are padded
 PROBE_BUDGET = 10**6
 PROBE_DEPTH = 16
 
@@ -172,6 +174,12 @@ class Kernel:
             if self.convention.micro and self.request.block:
                 work *= self._padding_factor()
             budget = LEAST_BUDGET + INSTRUCTIONS_PER_OPERATION[self.workload.arithmetic] * work
+            padded = {
+                name: round_up(problem.shape[name], PADDED_SIDE)
+                for name in self.workload.lengths
+                if name in "mnkc"
+            }
+            budget += PADDED_INSTRUCTIONS * self.workload.operations({**problem.shape, **padded})
             options = replace(options, budget=budget)
         earlier = self.prepare(after, options)[1].calls if after else ()
         return self.function.prepare([*earlier, *binding.calls], options), binding

@@ -108,7 +108,7 @@ def test_require_keeps_to_the_sizes_that_a_kernel_takes(cli):
     assert armsim.run(source, require=["n % 96 == 0", "N < 4096 && n > 0"]).to_dict()["shape"]["n"] % 96 == 0
     cli("run", source, "--require", "n % 32 == 0", "--shape", "n=5").assert_refused("requires n % 32 == 0")
     cli("run", source, "--require", "len > 0").assert_refused("len is not one of the sizes")
-    cli("run", source, "--require", "n is even").assert_refused("not a C expression")
+    cli("run", source, "--require", "n %% 2").assert_refused("not a C expression")
 
 
 def test_require_relates_two_parameters(cli):

@@ -95,6 +95,13 @@ def test_a_slow_but_correct_kernel_is_within_the_default_budget(cli):
     assert armsim.run(source, size=2, cache="cold").verified
 
 
+def test_a_kernel_that_pads_every_side_to_a_block_is_within_the_default_budget(cli):
+    block = "if (!i && j % 64 == 0) for (volatile int t = 0; t < 64 * 64 * 64; t++);"
+    assert armsim.run(
+        cli.c(gemm(store=f"{block} C[i * N + j] = sum")), size="1x2053x1", cache="cold"
+    ).verified
+
+
 def test_a_run_that_fails_after_reading_poison_says_that_check_can_explain_it(cli):
     source = cli.assembly("ldr s0, [x1, x0, lsl #2]")
     given = {"proto": "void f(int n, const float x[n + 1])", "settings": "n=8"}
