@@ -8,6 +8,7 @@ import click
 
 from armsim.errors import ArmsimError
 
+# These two are alike, but must be separate objects: GuardedCommand tells them apart by identity.
 PATH = click.Path(path_type=Path, allow_dash=True)
 OUTPUT = click.Path(path_type=Path, allow_dash=True)
 
@@ -22,7 +23,8 @@ class GuardedCommand(click.Command):
         for parameter in self.params:
             value = context.params.get(parameter.name or "")
             if parameter.type is not OUTPUT:
-                # A machine file, or the guest's own input under `exec`, is plain text to click.
+                # Any string may name an input: click does not know that a machine file, or an argument of
+                # the guest under `exec`, is a path.
                 words = value if isinstance(value, tuple) else [value]
                 inputs += [Path(word) for word in words if isinstance(word, str | Path)]
             elif value is not None and str(value) != "-":
@@ -31,6 +33,8 @@ class GuardedCommand(click.Command):
         for option, path in outputs.items():
             refuse_overwrite(option, path, inputs)
             first = writers.setdefault(os.path.realpath(path), option)
+            # Two outputs may share a device or a pipe, such as /dev/null. Unlike pathlib's tests, these do
+            # not raise for a path that cannot be examined, which is reported when it is written.
             if first != option and (os.path.isfile(path) or not os.path.exists(path)):  # noqa: PTH110, PTH113
                 raise ArmsimError(f"{first} and {option} would both write {path}. Give each its own file.")
         return super().invoke(context)

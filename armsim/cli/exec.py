@@ -54,6 +54,7 @@ def exec_command(
     for pair in given["env"]:
         if not pair.partition("=")[0] or "=" not in pair:
             raise ArmsimError(f"--env {pair!r} is not NAME=VALUE")
+    # When the JSON takes standard output, the program's own output moves aside so that the JSON still parses.
     output = sys.stderr if is_standard_output(given["json_path"]) else sys.stdout
     streams = tuple(getattr(stream, "buffer", None) for stream in (sys.stdin, output, sys.stderr))
     environment = dict(pair.split("=", 1) for pair in given["env"])
@@ -63,7 +64,7 @@ def exec_command(
         given["sysroot"],
         environment,
         given["allow_write"],
-        (streams[0], streams[1], streams[2]),
+        (streams[0], streams[1], streams[2]),  # Spelt out so that mypy sees a tuple of three.
     )
     job = ProgramJob(
         launch, chosen.machine, chosen.platform, matcher([region] if region else []), matcher(check_calls)
@@ -77,4 +78,5 @@ def exec_command(
         )
     run = without_ignored(run, ignores)
     present(run, given, make_console(stderr=True))
+    # The run's value is the program's exit status, or None if it was stopped before it could exit.
     return Status.EXEC_FAILURE if run.errors or not isinstance(run.value, int) else run.value

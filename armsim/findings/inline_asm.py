@@ -1,4 +1,8 @@
-"""Words the faults in inline assembly that belong to one call."""
+"""Turns the loader's check of inline assembly into the findings and notes of one call.
+
+The loader checks whole sources without running them. This keeps only what lies in functions that the call can
+reach. `entry` is the address of the function under test, and `executed` holds addresses that ran.
+"""
 
 from collections.abc import Sequence
 
@@ -26,7 +30,11 @@ def asm_notes(image: Image, entry: int, executed: Sequence[int]) -> list[str]:
 
 
 def _reached(image: Image, entry: int, executed: Sequence[int]) -> set[str]:
-    """The functions that ran cover calls through pointers. GCC names its clones with a suffix after a dot."""
+    """The qualified names of the functions that the call can reach.
+
+    The sources' call graph lacks calls through pointers, so each function that ran is also a root.
+    """
+    # A clone by GCC, such as f.constprop.0, counts as f. Bit 0 of `entry` marks Thumb code.
     return image.inline_asm.reachable(
         qualified(image.file_name(address), symbol[0].partition(".")[0])
         for address in (entry & ~1, *executed)
@@ -40,6 +48,7 @@ def _listed(words: list[str]) -> str:
 
 def _describe(fault: Fault) -> Finding:
     written = ["the flags" if name == "cc" else name for name in fault.clobbers]
+    # An item of `inputs` is an operand, such as "%1", or a phrase, such as "the address of %1".
     written += [f"input {name}" if name.startswith("%") else name for name in fault.inputs]
     fix = ["The compiler may keep a value in anything that a block does not declare."]
     if fault.clobbers:
@@ -59,5 +68,5 @@ def _describe(fault: Fault) -> Finding:
         line=fault.line,
         instruction=fault.instruction,
         label="first write",
-        variant=" ".join(written),
+        variant=" ".join(written),  # Blocks on one line that write different things stay separate findings.
     )

@@ -10,7 +10,7 @@ from armsim.machines.core import Core
 from armsim.machines.machine import Machine, built_in, load_core
 
 PATH = Path(__file__).with_name("validation.toml")
-ENOUGH_KERNELS = 10
+ENOUGH_KERNELS = 10  # A core that was measured on fewer is reported as not validated.
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,23 @@ def recorded() -> dict[str, dict[str, Validation]]:
 
 
 def validation_of(model: Core | Machine, architecture: Architecture = Architecture.A64) -> Validation | None:
-    """None for a core with too few measurements, and for a machine that the user has changed in any way."""
+    """The recorded error, or None if it does not apply or rests on too few measurements.
+
+    It does not apply to AArch32 code, or to a machine that the user has changed, if only with --no-prefetch.
+    """
     if isinstance(model, Machine) and (model.edited or not model.prefetch):
         return None
     core = _core_of(model)
     if architecture is not Architecture.A64:  # every measurement is of AArch64 code
         return None
     path, found = built_in("core").get(core.name), recorded().get("kernels", {}).get(core.name)
+    # A user's core may have a built-in name. Built-in cores are cached, so identity tells the two apart.
     return found if path and found and load_core(path) is core and found.rows >= ENOUGH_KERNELS else None
 
 
 def describe_validation(model: Core | Machine, architecture: Architecture = Architecture.A64) -> str:
+    """The line of a report that says how far its cycles can be trusted."""
+    # A microcontroller runs nothing but AArch32, so its message need not name the architecture.
     if architecture is Architecture.A32 and not _core_of(model).is_microcontroller:
         return "AArch32 timing is not validated against silicon"
     found = validation_of(model)
