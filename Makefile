@@ -34,7 +34,9 @@ demo-mobilenet: setup
 		status=$$?; tail -n +1 fp32.txt int8.txt; exit $$status
 	$(BIN)/python kernels/engine/mobilenet.py check build/mobilenet
 
+# Many tests start armsim afresh, and where Python may not write bytecode each would compile it again.
 test: setup
+	$(BIN)/python -m compileall -q armsim
 	$(PYTEST) -m "not outside"
 
 test-all: test tools

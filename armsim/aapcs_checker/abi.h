@@ -8,7 +8,8 @@
 enum { ABI_REGISTERS = REGISTER_FFR + 1, MAX_ACTIVATIONS = 32 };
 // Why the writes of a register are watched: it must be restored before the return, the platform forbids
 // writing it, or it points at the shadow call stack that -fsanitize=shadow-call-stack keeps.
-enum { WATCH_PRESERVED = 1, WATCH_RESERVED = 2, WATCH_SHADOW_STACK = 4 };
+// WATCH_FOR_RULE marks a register that a row of findings/rules.py asks to have watched.
+enum { WATCH_PRESERVED = 1, WATCH_RESERVED = 2, WATCH_SHADOW_STACK = 4, WATCH_FOR_RULE = 8 };
 
 // A bit for each x and v register, by id. sp is never poisoned, so its bit stands for the flags instead.
 typedef uint64_t RegisterMask;

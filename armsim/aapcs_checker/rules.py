@@ -14,6 +14,7 @@ from armsim.aapcs_checker.standards import (
     VECTORS,
     Standard,
 )
+from armsim.findings.rules import WATCHED_REGISTERS
 from armsim.isa.instruction import FFR, FLAGS, FPCR, P0, SP, V0
 from armsim.memory_checker.poison import NAN, NEGATIVE, Poison, Source
 from armsim.native import CData, ffi, lib
@@ -103,6 +104,8 @@ def _native_rules(contract: RegisterContract, poison: Poison) -> CData:
         rules.watch[PLATFORM_REGISTER] = (
             lib.WATCH_RESERVED | lib.WATCH_SHADOW_STACK * contract.shadow_call_stack
         )
+    for register in WATCHED_REGISTERS:
+        rules.watch[register] |= lib.WATCH_FOR_RULE
     rules.preserved_whole = register_mask(PRESERVED_Q if contract.vector_pcs else ())
     rules.unspecified = register_mask(contract.unspecified)
     rules.narrow_arguments = register_mask(contract.narrow_arguments)

@@ -6,6 +6,7 @@ https://github.com/ARM-software/abi-aa: aapcs64, vfabia64 for its vector variant
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from armsim.findings.rules import WATCHED_REGISTERS
 from armsim.isa.architecture import Architecture
 from armsim.isa.instruction import FFR, FPCR, P0, SP, V0
 
@@ -43,7 +44,8 @@ class Standard:
 
     def may_watch(self, register: int) -> bool:
         """Whether any platform or variant has the checker watch the writes of this register."""
-        return register in (*self.preserved_integers, SP, *PRESERVED_D, FPCR, *self.sometimes_watched)
+        usual = *self.preserved_integers, SP, *PRESERVED_D, FPCR, *self.sometimes_watched
+        return register in usual or register in WATCHED_REGISTERS
 
 
 AAPCS64 = Standard(

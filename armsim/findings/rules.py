@@ -31,6 +31,8 @@ class Rule:
     # The fields of a Finding that tell two faults apart. The instruction is never one of them, since an
     # unrolled loop, or the paths for different tails, repeat one fault at many instructions.
     folds_by: tuple[str, ...] = ("register", "buffer", "symbol", "variant")
+    # The registers, by id, of whose every write the ABI checker must be told, besides the preserved ones.
+    watches: tuple[int, ...] = ()
     # For a rule whose findings need no analysis. Any other rule has a describer in its checker's package.
     template: Template | None = None
 
@@ -89,6 +91,7 @@ _ROWS = (
     Rule("trap", "brk, abort, a failed assertion or the stack protector", stops_run=True),
 )
 RULES = {rule.name: rule for rule in _ROWS}
+WATCHED_REGISTERS = frozenset(register for rule in _ROWS for register in rule.watches)
 
 
 def rule_named(name: str, origin: str) -> Rule:

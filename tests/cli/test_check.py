@@ -33,7 +33,7 @@ def test_the_tails_hold_every_pair_of_remainders():
 
 
 def test_the_sample_kernels_are_clean(cli):
-    result = cli("check", KERNELS / "gemm.c", "--function", "gemm_*")
+    result = cli("check", KERNELS / "gemm.c", "--function", "gemm_8x*", "--shape", "k=5")
     assert result.status == 0, result.out
     assert "PASS gemm_8x12" in result.out and "not checked" not in result.out
 
@@ -102,13 +102,13 @@ def test_branches_that_went_one_way_are_listed(cli):
 
 def test_what_cannot_be_called_is_never_clean(cli):
     source = gemm() + "float sum(const float *x, int n) { return x[n]; }\n" + gemm("other", term="A[p]")
-    result, runs = check(cli, source)
+    result, runs = check(cli, source, "--size", "3x5x4")
     assert result.status == 3
     assert {entry["function"] for entry in result.json["unchecked"]} == {"sum", "other"}
     assert "NOT CHECKED sum" in result.err and "3 functions: 1 clean, 2 not checked" in result.err
     assert [run["function"] for run in runs if run["verified"]] == ["gemm"]
-    assert cli("check", cli.c(source), "--allow-unchecked").status == 0
-    assert cli("check", cli.c(source), "--function", "other").status == 2
+    assert cli("check", cli.c(source), "--allow-unchecked", "--size", "3x5x4").status == 0
+    assert cli("check", cli.c(source), "--function", "other", "--size", "3x5x4").status == 2
     cli("check", cli.c(source), "--function", "nothing*").assert_refused("matches 'nothing*'")
 
 

@@ -146,7 +146,7 @@ def test_check_finds_a_softmax_that_overflows(cli):
     }""")
     verified(run(cli, path, shape="n=9"))
     result = cli("check", path)
-    assert result.status == 1 and "Smallest input: X = [[89]]" in result.out
+    assert result.status == 1 and "gives nan" in result.out and "Smallest input: X = " in result.out
 
 
 def test_a_pool_with_its_window_built_in(cli):

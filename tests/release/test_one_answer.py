@@ -66,7 +66,17 @@ def write(case):
     return Path("f.s").absolute()
 
 
-@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+# Each case starts two worker processes, so only one of each instruction set is among the quick tests.
+QUICK = ("both ends", "sve overrun", "thumb clobber", "cortex-m")
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, id=name, marks=() if name in QUICK else pytest.mark.outside)
+        for name, case in CASES.items()
+    ],
+)
 def test_run_check_sweep_and_the_fixture_agree(cli, arm, scheduler, case):
     path = write(case)
     given = path, "--function", "f", "--proto", PROTOTYPE, "--set", "n=8", "--core", case.core, "--json", "-"
@@ -126,9 +136,10 @@ def test_sve_workloads_verify_at_the_vector_length_asked_for(cli, source, shape,
 
 
 def test_check_finds_a_fault_that_only_the_default_size_shows(cli):
-    size = cli.run(cli.c(gemm()), size=None).json["shape"]
-    source = cli.c(gemm(store="C[i * N + j] = sum + (M == {m} && N == {n} && K == {k})".format(**size)))
-    assert cli("run", source).status == cli("check", source).status == 1
+    size = cli.run(cli.c(gemm()), "--shape", "m=1", size=None).json["shape"]
+    # The product hides the sizes from the stage that tries the code's own constants.
+    source = cli.c(gemm(store="C[i * N + j] = sum + (N == K && N * K == {n} * {k})".format(**size)))
+    assert [cli(command, source, "--shape", "m=1").status for command in ("run", "check")] == [1, 1]
 
 
 def test_a_call_from_a_spec_has_the_budget_of_the_run_and_fills_its_arrays(cli):
