@@ -9,10 +9,10 @@ import numpy as np
 
 from armsim.calling.buffer import Buffer
 from armsim.calling.layout import Series
-from armsim.calling.types import round_up
 from armsim.errors import ArmsimError, did_you_mean
 from armsim.findings.finding import Finding
 from armsim.findings.rules import RULES
+from armsim.harness.budget import default_budget
 from armsim.loader.library import FunctionSymbol
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.results.run import Run
@@ -37,13 +37,7 @@ from armsim.workloads.requirements import nearest_allowed
 from armsim.workloads.values import USUAL, ValueFamily
 from armsim.workloads.verification import Verification, verify
 
-# A budget must tell a loop that never ends from a slow one, such as an unoptimised build, or a kernel that
-# pads every problem to a large block. An operation of a product is half a multiply-add; of the others, a
-# whole exp at worst.
-LEAST_BUDGET = 5 * 10**7
-INSTRUCTIONS_PER_OPERATION = {"product": 100, "pooling": 200, "activation": 3000, "softmax": 3000}
 LONGEST_EXPLAINED = 2 * 10**7  # A longer run that fails is not rerun to look for undefined values.
-PADDED_SIDE, PADDED_INSTRUCTIONS = 64, 20  # for each operation, once the channels or sides are padded
 PROBE_BUDGET = 10**6
 PROBE_DEPTH = 16
 
@@ -170,17 +164,8 @@ class Kernel:
             if name.lower() not in map(str.lower, inputs):
                 raise ArmsimError(f"--domain {name}: the inputs of this call are {', '.join(inputs)}")
         if options.budget is None and self.workload:
-            work = self.workload.operations({name: max(1, size) for name, size in problem.shape.items()})
-            if self.convention.micro and self.request.block:
-                work *= self._padding_factor()
-            budget = LEAST_BUDGET + INSTRUCTIONS_PER_OPERATION[self.workload.arithmetic] * work
-            padded = {
-                name: round_up(problem.shape[name], PADDED_SIDE)
-                for name in self.workload.lengths
-                if name in "mnkc"
-            }
-            budget += PADDED_INSTRUCTIONS * self.workload.operations({**problem.shape, **padded})
-            options = replace(options, budget=budget)
+            repeats = self._padding_factor() if self.convention.micro and self.request.block else 1
+            options = replace(options, budget=default_budget(self.workload, problem.shape, repeats))
         earlier = self.prepare(after, options)[1].calls if after else ()
         return self.function.prepare([*earlier, *binding.calls], options), binding
 

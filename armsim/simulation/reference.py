@@ -14,6 +14,7 @@ from armsim.emulator.job import Outcome
 from armsim.findings.finding import Finding
 
 Array = NDArray[Any]
+FEW_SUMS = 8
 PADDING_FIELD = "padding at "  # how a NumPy record names the bytes between a struct's fields
 # Two implementations need not leave the same things in their working memory.
 _SCRATCH = re.compile(
@@ -37,6 +38,7 @@ class ReferenceResult:
         largest = max(map(_largest, inputs), default=0.0)
         self._term = max(largest, largest * largest)  # the most that one term of a sum of products can be
         self._longest_sum = max((values.size for values in inputs), default=1)
+        self._are_inputs_finite = all(np.isfinite(values).all() for values in inputs)
         self._instructions = outcome.instructions
 
     def compare(
@@ -44,12 +46,16 @@ class ReferenceResult:
     ) -> "ReferenceComparison":
         if not self._outputs:
             return ReferenceComparison(None, f"not checked: {self.name} writes no buffer and returns nothing")
-        error = 0.0
+        error, compared = 0.0, 0
         for label, values in self._outputs_of(layout, outcome):
             expected = self._outputs[label]
             with np.errstate(all="ignore"):
                 distance = _distance(values, expected)
                 wrong = ~(distance <= self._allowed(expected, tolerance))
+            # An input that the reference turns into NaN, as log does a negative one, is outside its domain.
+            is_open = np.isnan(expected) & self._are_inputs_finite
+            wrong &= ~is_open
+            compared += int(np.count_nonzero(~is_open))
             if wrong.any():
                 first = tuple(np.argwhere(wrong)[0].tolist())
                 text = f"{np.count_nonzero(wrong):,} of {wrong.size:,} values differ from {self.name}'s"
@@ -58,7 +64,11 @@ class ReferenceResult:
                 message = f"{function} gives {given:.9g} for {place}, not {wanted:.9g}"
                 fix = "If the two are meant to differ by this much, allow it with --tolerance."
                 return ReferenceComparison(False, text, Finding("wrong-result", f"{message}; {text}", fix))
-            error = max(error, float(distance.max(initial=0)))
+            error = max(error, float(np.where(is_open, 0, distance).max(initial=0)))
+        if not compared and any(values.size for values in self._outputs.values()):
+            return ReferenceComparison(
+                None, f"not checked: {self.name} gives only NaN. Narrow the inputs with --domain"
+            )
         return ReferenceComparison(True, f"matches {self.name} (largest error {error:.2g})")
 
     def _allowed(self, expected: Array, tolerance: float | None) -> float:
@@ -71,7 +81,9 @@ class ReferenceResult:
         # The terms in each sum are unknown, but there cannot be more than the inputs hold, nor more than
         # the reference had instructions for. Adding them in another order changes each one's rounding.
         terms = min(self._longest_sum, self._instructions / max(1, expected.size))
-        rounding = (8 + math.sqrt(terms)) * largest + terms * self._term / 2
+        # A few sums may all cancel, but among many the largest is at least the size of a term.
+        term = self._term if expected.size <= FEW_SUMS else min(self._term, largest)
+        rounding = (8 + math.sqrt(terms)) * largest + terms * term / 2
         return float(limits.eps) * rounding + float(limits.tiny)
 
     def _outputs_of(self, layout: Layout, outcome: Outcome) -> Iterator[tuple[str, Array]]:

@@ -55,6 +55,7 @@ class ValueFamily:
     integers: Draw | None = None
     # A wrong result is only a warning where libraries' contracts differ on whether the input is allowed.
     severity: Severity = "error"
+    overflows: bool = False  # Its sums may overflow, and only armsim's own references know which do.
     omits_bias: bool = False  # The reference leaves the bias out.
 
     def applies(self, arithmetic: Arithmetic, dtype: np.dtype[Any] | None) -> bool:
@@ -249,7 +250,8 @@ FAMILIES = (
     ValueFamily("inputs from the whole finite range", _KNOWN, _whole_range),
     ValueFamily("very large inputs", _KNOWN, _large),
     ValueFamily("very negative inputs", ("pooling", "softmax"), _large_negative),
-    ValueFamily("extreme inputs", ("product", "activation"), _extreme_floats),
+    ValueFamily("extreme inputs", ("activation",), _extreme_floats),
+    ValueFamily("extreme inputs", ("product",), _extreme_floats, overflows=True),
     ValueFamily("denormal inputs", _KNOWN, _denormals),
     ValueFamily("inputs near 100, whose exp overflows", ("softmax",), _offset_by(100)),
     ValueFamily("inputs near -120, whose exp underflows", ("softmax",), _offset_by(-120)),

@@ -128,3 +128,16 @@ def test_a_function_with_no_sign_of_a_gemm_is_checked_only_if_it_is_one(cli):
     report = armsim.check(cli.object(gemm("multiply") + "long total(long *x) { return x[0] + x[1]; }"), "*")
     assert [(each.function, each.verified) for each in report.results] == [("multiply", True)]
     assert "cannot tell how to call" in report.unchecked["total"] and not report.findings
+
+
+def test_where_the_reference_has_no_answer_the_kernel_may_give_any(cli):
+    loop = "void {}(int n, const float *x, float *y) {{ while (n--) y[n] = __builtin_sqrtf({}); }}"
+    source = cli.c(loop.format("ref", "x[n]") + loop.format("root", "x[n] < 0 ? -x[n] : x[n]"))
+    given = {"reference": "ref", "cflags": "-fno-math-errno", "shape": "n=9"}
+    assert armsim.check(source, **given).results[0].verified
+    assert armsim.run(source, domain="x=-2:-1", **given).verified is None
+
+
+def test_sums_that_overflow_in_another_way_than_the_references_are_no_fault(cli):
+    unfused = gemm("gemm_fast", term="*(volatile float *)&(float){A[i * K + p] * B[p * N + j]}")
+    assert armsim.check(cli.c(unfused + gemm("gemm_ref")), reference="gemm_ref", size="3x5x9").passed

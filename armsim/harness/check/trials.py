@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 from armsim.findings.finding import Finding, fold_key
 from armsim.findings.ignores import Ignores
+from armsim.harness.budget import LEAST_BUDGET
 from armsim.harness.check.accumulation import AccumulationCheck
 from armsim.harness.check.alignment import Alignments
 from armsim.harness.check.coverage import Coverage
 from armsim.harness.check.shapes import is_empty, size_of
 from armsim.harness.check.variations import Variation
 from armsim.harness.guesses import rules_out_other_layouts
-from armsim.harness.kernel import LEAST_BUDGET, Kernel
+from armsim.harness.kernel import Kernel
 from armsim.memory_checker.poison import ZERO, Poison
 from armsim.shapes import Shape
 from armsim.simulation.options import Options

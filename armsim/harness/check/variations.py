@@ -57,6 +57,8 @@ def value_variations(kernel: Kernel) -> Iterator[Variation]:
     workload = kernel.workload
     dtype = np.dtype(DTYPES[kernel.convention.dtype]) if workload else None
     for family in FAMILIES:
+        if family.overflows and kernel.request.reference:
+            continue
         if family.applies(workload.arithmetic if workload else "other", dtype):
             yield Variation(family.words, {"values": family}, family.severity, _OUTSIDE_DOMAIN)
     yield from scalar_variations(kernel)
