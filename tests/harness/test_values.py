@@ -180,6 +180,8 @@ def test_a_failure_shows_the_least_input_and_a_domain_rules_it_out(cli):
     assert result.status == 1 and "Smallest input: X = [45]" in result.out  # exp(2x) overflows from 44.4
     again = result.out.partition("Reproduce: armsim ")[2].splitlines()[0]
     assert cli(*again.split()).status == 1
+    sigmoid = cli.c(HEADERS + activation("sigmoid", "expf(v) / (1 + expf(v))"))
+    assert armsim.check(sigmoid).results[0].failures[0].inputs == {"X": [89]}
     assert cli("check", source, "--domain", "x=-40:40").status == 0
     cli("check", source, "--domain", "input=0:1").assert_refused("the inputs of this call are X")
     cli("check", source, "--domain", "X=1:0").assert_refused("NAME=LOW:HIGH")

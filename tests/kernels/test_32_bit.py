@@ -19,6 +19,7 @@ SAMPLES = {
 }
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("family", COMPILERS)
 @pytest.mark.parametrize("name", SAMPLES)
 def test_each_is_verified_and_clean(cli, monkeypatch, name, family):

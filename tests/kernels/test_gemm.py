@@ -22,6 +22,7 @@ def cycles(file, function, core, **options):
     return run.kernel_cycles
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("cc", COMPILERS)
 @pytest.mark.parametrize("file", FILES)
 def test_each_is_verified_and_clean(cli, file, cc):

@@ -21,6 +21,7 @@ COMPILERS = [
 ]
 
 
+@pytest.mark.outside
 @pytest.mark.parametrize("compiler", COMPILERS)
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_each_is_verified_and_clean(cli, name, compiler):

@@ -157,6 +157,7 @@ def test_rival_saves_of_a_baseline_lose_no_entry(tmp_path):
     assert len(read_baseline(path)) == 100
 
 
+@pytest.mark.outside
 def test_ten_thousand_calls_do_not_grow_the_process(c_program):
     source = "#include <stdlib.h>\nvoid *f(int n, float *x) { x[n] = 1; return malloc(1000); }"
     leaky, x = c_program(source).function("f"), np.zeros(64, np.float32)
