@@ -37,8 +37,10 @@ def is_confirmed(kernel: Kernel, options: Options) -> bool:
     """Whether the guess gives the right result on some shape that has no tails."""
     if not kernel.workload or isinstance(kernel.convention, PlainLayer):
         return False  # a layer was tried on those shapes when its candidate was chosen
-    for shape in kernel.workload.probes(kernel.tile):
-        for values in CONFIRMING:
+    probes = list(kernel.workload.probes(kernel.tile))
+    for shape in probes:
+        # Under --block a large shape takes seconds to set up, so only the last and smallest gets every family.
+        for values in CONFIRMING[:1] if kernel.request.block and shape is not probes[-1] else CONFIRMING:
             problem = kernel.probe(shape, values)
             if not kernel.convention.legal(problem):
                 break

@@ -117,7 +117,9 @@ class _InputShrinker:
                 lone = np.asarray(sign * float(number)).astype(values.dtype)
             return self._keeps_failing(self._case._replace(drawn={name: lone}))
 
-        power = next((1 << bits for bits in range(min(magnitude.bit_length() + 1, 64)) if fails(1 << bits)), 0)
+        power = next(
+            (1 << bits for bits in range(min(magnitude.bit_length() + 1, 64)) if fails(1 << bits)), 0
+        )
         _bisect(power // 2, power if power < 1 << 24 else 0, fails)
 
 
