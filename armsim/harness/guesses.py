@@ -39,7 +39,7 @@ def is_confirmed(kernel: Kernel, options: Options) -> bool:
         return False  # a layer was tried on those shapes when its candidate was chosen
     probes = list(kernel.workload.probes(kernel.tile))
     for shape in probes:
-        # Under --block a large shape takes seconds to set up, so only the last and smallest gets every family.
+        # Under --block a large shape takes seconds to set up, so only the smallest gets every family.
         for values in CONFIRMING[:1] if kernel.request.block and shape is not probes[-1] else CONFIRMING:
             problem = kernel.probe(shape, values)
             if not kernel.convention.legal(problem):

@@ -19,7 +19,7 @@ PAGES = [
 ]
 # The README's own commands are `make`'s, and its transcripts have a test below.
 WITH_EXAMPLES = [
-    x for x in PAGES[1:] if re.search(r"```(sh|python)|`armsim run kernels", (ROOT / x).read_text())
+    x for x in PAGES[1:] if re.search(r"(?m)^```(sh|python)|`armsim run kernels", (ROOT / x).read_text())
 ]
 WITH_EXAMPLES.remove("docs/limits.md")  # whose commands are refused, as test_limits.py checks
 WITH_EXAMPLES.remove("docs/tutorial.md")  # which has a test of its own
