@@ -24,6 +24,7 @@ def failures(report):
         ("(j & 4095) != j", {"m": 1, "n": 4097, "k": 1}),
     ],
 )
+@pytest.mark.outside
 def test_a_gemm_that_is_wrong_only_on_special_shapes_fails_on_the_least(cli, condition, shape):
     # With the sides that the condition does not need held fixed, the tails take less time.
     fixed = {name: size for name, size in shape.items() if size == 1}

@@ -31,6 +31,7 @@ def test_every_reader_is_fuzzed_here():
 
 
 @pytest.mark.parametrize(("names", "cases"), [(ELF, 80), (TEXT, 150), (MACHINES, 8)])
+@pytest.mark.outside
 def test_damaged_input_is_used_or_refused(names, cases):
     assert all(fuzz(names, cases))
 

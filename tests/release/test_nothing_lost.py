@@ -23,6 +23,7 @@ def run(cli):
 
 
 @pytest.mark.parametrize("option", ["--json", "--trace", "--callgrind", "--heatmap"])
+@pytest.mark.outside
 def test_a_full_disk_keeps_the_old_file(run, option):
     Path("out").mkdir()
     Path("out/old").write_text("precious")

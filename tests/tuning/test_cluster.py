@@ -57,6 +57,7 @@ def test_an_unreachable_scheduler_and_a_missing_extra_are_explained(cli, monkeyp
 
 
 @pytest.mark.parametrize(("lost", "words"), [(0, "stopped answering"), (1, "lost all its workers")])
+@pytest.mark.outside
 def test_a_lost_cluster_ends_with_one_message_and_keeps_the_finished_points(
     cli, tmp_path_factory, monkeypatch, lost, words
 ):

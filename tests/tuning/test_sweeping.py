@@ -97,6 +97,7 @@ def test_the_cache_sees_headers_specs_and_extended_machines():
 @pytest.mark.parametrize(
     "count", ["int(open('count.txt').read())", "int(np.loadtxt('count.txt'))", "__import__('count').N"]
 )
+@pytest.mark.outside
 def test_a_spec_that_reads_another_file_is_never_stale(count, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
@@ -147,6 +148,7 @@ def is_running(pid):
 
 @pytest.mark.parametrize("stage", ["running", "compiling"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.outside
 def test_a_signal_ends_the_sweep_and_all_that_it_started(number, stage):
     counter("Path('p').write_text(str(os.getpid())); Path('p').rename('pid'); time.sleep(600)")
     Path("cc").write_text("#!/bin/sh\nsleep 600 &\necho $! >p; mv p pid; wait")
